@@ -1,0 +1,3 @@
+from immuno_cli.cli.main import main
+
+main()

@@ -1,0 +1,138 @@
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from immuno_cli.cli.display import progress, total_size
+from immuno_cli.cli.messages import ANOMALIES, ERROR, complain, say
+from immuno_cli.cli.options import READING, DataPaths, ModelPath, Options, command, inputs, picked, reading_of
+from immuno_cli.errors import ImmunoError, counted
+
+if TYPE_CHECKING:
+    from immuno_cli.core.model import Model
+    from immuno_cli.files.detection import Job
+    from immuno_cli.files.state import Totals
+
+_JOB = (
+    "output",
+    "only_anomalies",
+    "state",
+    "incidents",
+    "incident_gap",
+    "incident_min_alarms",
+    "metrics_file",
+)
+_HELPS = {
+    "output": "File to write, or FOLDER/ for one file for each input.",
+    "false_alarm_rate": "Use this rate in place of the trained one.",
+}
+
+
+@command(
+    *_JOB,
+    "false_alarm_rate",
+    "fail_on_anomaly",
+    "report",
+    *READING,
+    "jobs",
+    "scheduler",
+    formats=("csv", "jsonl", "table"),
+    helps=_HELPS,
+)
+def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int:
+    """Judge rows, and write each with its score, status and reason.
+
+    \b
+    Examples:
+      immuno detect model.npz today.csv -o judged.csv
+      tail -n +1 -F log.csv | immuno detect model.npz --only-anomalies
+      immuno detect model.npz log.csv --state log.state --fail-on-anomaly
+    """
+    from immuno_cli.core.summary import rate_warning
+    from immuno_cli.files.detection import Job
+    from immuno_cli.files.models import load_model
+
+    fitted, output = load_model(model), options.get("output", "-")
+    terminal = output == "-" and sys.stdout.isatty()
+    form = options.get("format", "table" if terminal else "jsonl" if output.endswith(".jsonl") else "csv")
+    colour = terminal and not os.environ.get("NO_COLOR")
+    job = Job(
+        model,
+        inputs(data),
+        reading_of(options),
+        options.get("false_alarm_rate"),
+        form,
+        colour,
+        options["jobs"],
+        **picked(options, _JOB),
+    )
+    if job.rate and (warning := rate_warning(fitted, job.rate)):
+        say(warning)
+
+    to_folder = output.endswith(("/", os.sep)) or Path(output).is_dir() or "scheduler" in options
+    totals = (_into_folder if to_folder else _as_one_series)(fitted, job, options)
+    if totals is None:
+        return ERROR
+    # With a state, a run that finds nothing new, or only the start of a window, is healthy.
+    if not totals.judged and not (job.state and not totals.invalid):
+        say(
+            f"no row was judged: {counted(totals.rows, 'row')} read, {totals.invalid:,} invalid, {totals.rows - totals.invalid:,} warm-up"
+        )
+        return ERROR if options.get("fail_on_anomaly") else 0
+    return ANOMALIES if totals.anomalies and options.get("fail_on_anomaly") else 0
+
+
+def _as_one_series(model: "Model", job: "Job", options: Options) -> "Totals":
+    from immuno_cli.files.atomic import refuse_overwriting
+    from immuno_cli.files.detection import Detection, Observer
+
+    report = options.get("report")
+    refuse_overwriting(
+        [job.output, job.state, job.incidents, job.metrics_file, report],
+        [job.model_path, *job.paths, options.get("config")],
+    )
+    observers: list[Observer] = []
+    if report:
+        from immuno_cli.report.digest import Digest
+
+        digest = Digest(model, model.threshold(job.rate), job.incident_gap, job.incident_min_alarms)
+        observers.append(digest.add)
+    with progress(
+        "Judging",
+        total_size(job.paths),
+        wanted=job.output is not None or not sys.stdout.isatty() and bool(total_size(job.paths)),
+    ) as advance:
+        totals = Detection(model, job, observers, advance).run()
+    if report:
+        from immuno_cli.report.pages import write_detect_report
+
+        write_detect_report(report, digest, job.paths)
+    return totals
+
+
+def _into_folder(model: "Model", job: "Job", options: Options) -> "Totals | None":
+    """None if a file failed."""
+    from immuno_cli.files.folders import detect_each
+    from immuno_cli.files.prometheus import write_metrics
+    from immuno_cli.files.state import Totals
+    from immuno_cli.files.workers import workers
+
+    if job.output is None:
+        raise ImmunoError("--scheduler writes one file for each input; give -o FOLDER/")
+    if job.state or job.incidents or "report" in options:
+        raise ImmunoError(
+            "--state, --incidents and --report follow one series, and cannot be used with -o FOLDER/"
+        )
+    with workers(min(options["jobs"], len(job.paths)), options.get("scheduler")):
+        outcomes = detect_each(model, job, job.output)
+    totals = Totals()
+    for outcome in outcomes:
+        if isinstance(outcome, str):
+            complain(outcome)
+        else:
+            totals.add(outcome)
+    if any(isinstance(outcome, str) for outcome in outcomes):
+        return None
+    if job.metrics_file:
+        write_metrics(job.metrics_file, job.model_path, totals)
+    return totals

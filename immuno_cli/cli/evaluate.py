@@ -1,0 +1,87 @@
+from immuno_cli.cli.display import percent, progress, show_json, show_table, total_size
+from immuno_cli.cli.messages import say
+from immuno_cli.cli.options import (
+    READING,
+    DataPaths,
+    ModelPath,
+    Options,
+    command,
+    inputs,
+    reading_of,
+    required,
+)
+
+
+@command(
+    "label_column",
+    "normal_label",
+    "false_alarm_rate",
+    "report",
+    *READING,
+    "jobs",
+    formats=("table", "json"),
+    helps={"false_alarm_rate": "Use this rate in place of the trained one."},
+)
+def evaluate(model: ModelPath, data: DataPaths = None, *, options: Options) -> None:
+    """Measure a model against labelled rows.
+
+    \b
+    Examples:
+      immuno evaluate model.npz faults.csv --label-column fault
+      immuno evaluate m.npz iris.csv --label-column species --normal-label setosa
+    """
+    from immuno_cli.core.summary import rate_warning
+    from immuno_cli.files.atomic import refuse_overwriting
+    from immuno_cli.files.detection import Observer
+    from immuno_cli.files.evaluation import evaluate_files
+    from immuno_cli.files.models import load_model
+
+    fitted, paths, label_column = load_model(model), inputs(data), required(options, "label_column")
+    rate, report = options.get("false_alarm_rate"), options.get("report")
+    refuse_overwriting([report], [model, *paths, options.get("config")])
+    if rate and (warning := rate_warning(fitted, rate)):
+        say(warning)
+    observers: list[Observer] = []
+    if report:
+        from immuno_cli.report.digest import Digest
+
+        digest = Digest(fitted, fitted.threshold(rate))
+        observers.append(digest.add)
+    with progress("Judging", total_size(paths)) as advance:
+        found = evaluate_files(
+            fitted,
+            paths,
+            reading_of(options),
+            label_column,
+            options.get("normal_label"),
+            rate,
+            options["jobs"],
+            observers,
+            advance,
+        )
+    if report:
+        from immuno_cli.report.pages import write_evaluate_report
+
+        write_evaluate_report(report, digest, paths, found)
+    figures = found.figures
+    if options.get("format") == "json":
+        show_json(figures)
+        return
+    rates = {
+        "Detection rate": "detection_rate",
+        "False alarm rate": "false_alarm_rate",
+        "Precision": "precision",
+    }
+    scores = {"F1": "f1", "ROC AUC": "roc_auc", "Average precision": "average_precision"}
+    counts = {
+        "Anomalies found (TP)": "tp",
+        "Anomalies missed (FN)": "fn",
+        "False alarms (FP)": "fp",
+        "Normal rows passed (TN)": "tn",
+        "Not judged or unlabelled": "skipped",
+    }
+    lines = [(title, percent(figures[key])) for title, key in rates.items()]
+    lines += [
+        (title, "-" if figures[key] is None else f"{figures[key]:.3f}") for title, key in scores.items()
+    ]
+    show_table(lines + [(title, f"{figures[key]:,}") for title, key in counts.items()], left=1)

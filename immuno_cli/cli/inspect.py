@@ -1,0 +1,86 @@
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+from immuno_cli.cli.display import percent, show_json, show_table
+from immuno_cli.cli.options import ModelPath, Options, command
+from immuno_cli.errors import counted, listing
+
+if TYPE_CHECKING:
+    from immuno_cli.core.model import Model
+
+
+@command(formats=("table", "json"))
+def inspect(model: ModelPath, *, options: Options) -> None:
+    """Show what a model has learned.
+
+    \b
+    Examples:
+      immuno inspect model.npz
+      immuno inspect model.npz --format json | jq .columns
+    """
+    from immuno_cli.files.models import load_model
+
+    show_model(load_model(model), options.get("format", "table"))
+
+
+def show_model(model: "Model", form: str) -> None:
+    from immuno_cli.core.summary import summary
+    from immuno_cli.files.models import FORMAT_VERSION
+
+    facts = {"format_version": FORMAT_VERSION, **summary(model)}
+    if form == "json":
+        show_json(facts)
+    else:
+        show_table([*_data_lines(facts), *_detector_lines(facts), *_further_lines(facts)])
+
+
+def _data_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
+    sampled = f", of which {facts['rows_used']:,} were sampled" if facts["rows_used"] < facts["rows"] else ""
+    kinds = defaultdict(list)
+    for name, kind in facts["column_kinds"].items():
+        kinds[kind].append(name)
+    return [
+        ("Algorithm", facts["algorithm"] + " (as published)" * (facts["preset"] == "paper")),
+        ("Rows", f"{facts['rows']:,}{sampled}"),
+        ("Columns used", "; ".join(f"{listing(names, 60)} ({kind})" for kind, names in kinds.items())),
+        ("Left out", listing((f"{name} ({why})" for name, why in facts["left_out"].items()), 60) or "none"),
+        ("Window", f"{facts['window']} ({facts['window_reason']})"),
+    ]
+
+
+def _detector_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
+    stop = (
+        f" (stopped: {facts['stop']}; estimated coverage {percent(facts['coverage'])})"
+        if facts["coverage"] is not None
+        else ""
+    )
+    if facts["false_alarm_rate"] is None:
+        basis = f"published verdict; false alarms on held-out rows: {percent(facts['held_out_rate'])}"
+    else:
+        basis = f"for a false alarm rate of {percent(facts['false_alarm_rate'])}"
+    return [
+        ("Detectors", f"{facts['detectors']:,}{stop}"),
+        ("Threshold", f"{facts['threshold']:.4g} ({basis})"),
+    ]
+
+
+def _further_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
+    lines = []
+    if facts["latest_rate"] is not None:
+        text = f"false alarm rate of {percent(facts['latest_rate'])} on the latest quarter, learning from earlier rows only"
+        if facts["latest_rate"] > 0.02 + 3 * (facts["false_alarm_rate"] or 1):
+            text += "; far above the target, so train on a longer span"
+        lines.append(("Measured", text))
+    if facts["drifting"]:
+        lines.append(("Drifting", listing(facts["drifting"], 60)))
+    if facts["mode_rows"]:
+        lines.append(
+            (
+                "Rare modes",
+                f"groups of {listing(facts['mode_rows'])} rows lie apart from the rest, and count as normal",
+            )
+        )
+    if facts["accepted_rows"]:
+        lines.append(("Accepted", counted(facts["accepted_rows"], "row")))
+        lines += [("", row) for row in facts["accepted"]]
+    return lines + [("Note", note) for note in facts["notes"]]

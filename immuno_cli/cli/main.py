@@ -1,0 +1,52 @@
+"""The `immuno` command. Commands import the numeric libraries only once they run, so --help is quick."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from immuno_cli.cli.accept import accept
+from immuno_cli.cli.compare import compare
+from immuno_cli.cli.detect import detect
+from immuno_cli.cli.evaluate import evaluate
+from immuno_cli.cli.inspect import inspect
+from immuno_cli.cli.messages import ERROR, complain
+from immuno_cli.cli.train import train
+
+app = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
+for command in (train, detect, evaluate, compare, inspect, accept):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def immuno(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Learn what normal rows of a CSV look like, and flag the rest.
+
+    \b
+    immuno train healthy.csv -o model.npz
+    immuno detect model.npz today.csv
+    """
+    if version:
+        from importlib import metadata
+
+        print(f"immuno {metadata.version('immuno-cli')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+        raise typer.Exit(ERROR)
+
+
+def main() -> None:
+    # Work is shared out by --jobs. BLAS threads on top would crowd the cores, and they slow start-up.
+    for library in ("OPENBLAS", "MKL", "OMP"):
+        os.environ[f"{library}_NUM_THREADS"] = "1"
+    try:
+        status = app(prog_name="immuno", standalone_mode=False)
+    except typer.TyperException as error:
+        complain(error.format_message())
+        status = ERROR
+    sys.exit(status or 0)

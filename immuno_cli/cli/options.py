@@ -1,0 +1,158 @@
+"""Every flag, declared once. A command names those it takes, and each is a YAML key as well."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Annotated, Any
+
+import typer
+
+from immuno_cli import limits
+from immuno_cli.cli.experiment_files import EXPERIMENT_KEYS, parse_sweep
+from immuno_cli.cli.messages import ERROR, complain
+from immuno_cli.errors import ImmunoError, describe
+from immuno_cli.settings import Parser, Reading, Settings, choice, name, truth, whole
+
+Options = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Flag:
+    help: str
+    # None for a switch.
+    metavar: str | None = None
+    parse: Parser = name
+    panel: str = "Options"
+    spelling: tuple[str, ...] = ()
+
+
+SETTINGS = tuple(item.name for item in fields(Settings))
+READING = tuple(item.name for item in fields(Reading))
+FLAGS = {item.name: Flag(**item.metadata) for item in fields(Settings) + fields(Reading) if item.metadata} | {
+    "header": Flag(
+        "Whether the first row names the columns.", None, truth, "Input", ("--header/--no-header",)
+    ),
+    "output": Flag("File to write.", "FILE", spelling=("--output", "-o")),
+    "format": Flag("Form of the output.", "WORD", choice("table", "csv", "json", "jsonl")),
+    "report": Flag("Write a self-contained page with pictures.", "FILE.html"),
+    "only_anomalies": Flag("Write anomalies only.", None, truth),
+    "fail_on_anomaly": Flag("Exit with 1 if there is an anomaly.", None, truth, "Automation"),
+    "state": Flag("Go on from the last run; outputs append.", "FILE", panel="Automation"),
+    "incidents": Flag("Group alarms into incidents, as JSON lines.", "FILE", panel="Automation"),
+    "incident_gap": Flag("Quiet rows that an incident may hold (10).", "N", whole(0, 10**9), "Automation"),
+    "incident_min_alarms": Flag("Alarms that open an incident (1).", "N", whole(1, 10**9), "Automation"),
+    "metrics_file": Flag("Write counts in Prometheus's text format.", "FILE", panel="Automation"),
+    "repeats": Flag("Seeds to run each method with (5).", "N", whole(1, limits.RUNS)),
+    "sweep": Flag("Vary a numeric setting: NAME=FROM:TO:STEP or NAME=A,B,C.", "SWEEP", parse_sweep),
+    "jobs": Flag("Cores to use (all, up to 8).", "N", whole(1, 1024)),
+    "scheduler": Flag("Run on the Dask cluster at this address.", "ADDRESS"),
+    "config": Flag("Read settings from YAML; flags win.", "FILE.yaml"),
+}
+
+
+def command(
+    *keys: str, formats: tuple[str, ...] = (), helps: Mapping[str, str] | None = None
+) -> Callable[..., Any]:
+    """Give a function these flags, as its `options`, and the one error handler."""
+    keys = (*keys, *["format"] * bool(formats), "config")
+    helps = {"format": f"Form of the output: {', '.join(formats)}.", **(helps or {})}
+
+    def decorate(run: Callable[..., int | None]) -> Callable[..., None]:
+        def handled(**given: Any) -> None:
+            try:
+                options = _options({key: given.pop(key) for key in keys}, formats)
+                # Polars reads this when it is first imported.
+                os.environ.setdefault("POLARS_MAX_THREADS", str(options["jobs"]))
+                status = run(**given, options=options)
+                sys.stdout.flush()
+            except BrokenPipeError:
+                # The reader has seen enough. Python would complain again when it flushes at exit.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                status = 0
+            # Polars panics are no Exception, and must not leave with Python's status 1 either.
+            except BaseException as error:
+                complain("interrupted" if isinstance(error, KeyboardInterrupt) else describe(error))
+                status = ERROR
+            raise typer.Exit(status or 0)
+
+        arguments = [p for p in inspect.signature(run).parameters.values() if p.name != "options"]
+        parameters = [*arguments, *(_parameter(key, helps.get(key)) for key in keys)]
+        handled.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        handled.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        handled.__name__, handled.__doc__ = run.__name__, run.__doc__
+        return handled
+
+    return decorate
+
+
+def _parameter(key: str, text: str | None) -> inspect.Parameter:
+    flag = FLAGS[key]
+    option = typer.Option(
+        *flag.spelling or [_spelled(key)],
+        help=text or flag.help,
+        metavar=flag.metavar,
+        rich_help_panel=flag.panel,
+        show_default=False,
+    )
+    kind = Annotated[str | None, option] if flag.metavar else Annotated[bool | None, option]
+    return inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+
+
+def _spelled(key: str) -> str:
+    return f"--{key.replace('_', '-')}"
+
+
+def _options(flags: Options, formats: tuple[str, ...]) -> Options:
+    """Flags over YAML. One file may serve several commands, so the keys of the others are passed over."""
+    options: Options = {}
+    if flags["config"] is not None:
+        from immuno_cli.files.config import read_config, typed
+
+        parsers = {key: flag.parse for key, flag in FLAGS.items() if key != "config"} | EXPERIMENT_KEYS
+        found = typed(read_config(flags["config"]), parsers | {"no_header": truth})
+        if "no_header" in found:
+            found["header"] = not found.pop("no_header")
+        options = {key: value for key, value in found.items() if key in flags or key in EXPERIMENT_KEYS}
+    for key, value in flags.items():
+        try:
+            if value is not None:
+                options[key] = FLAGS[key].parse(value)
+        except ImmunoError as error:
+            raise ImmunoError(f"{_spelled(key)}: {error}") from None
+    if "format" in options and options["format"] not in formats:
+        raise ImmunoError(f"--format: '{options['format']}' is not one of {', '.join(formats)}")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return {"jobs": min(cores, 8)} | options
+
+
+def picked(options: Options, keys: tuple[str, ...]) -> Options:
+    return {key: options[key] for key in keys if key in options}
+
+
+def reading_of(options: Options) -> Reading:
+    return Reading(**picked(options, READING))
+
+
+def required(options: Options, key: str) -> Any:
+    if not options.get(key):
+        raise ImmunoError(f"{_spelled(key)} {FLAGS[key].metavar} is required")
+    return options[key]
+
+
+def inputs(paths: list[str] | None) -> list[str]:
+    if not paths and os.isatty(0):
+        raise ImmunoError("no data: name a file, or pipe one in")
+    return paths or ["-"]
+
+
+ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model that train wrote.")]
+DataPaths = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[DATA...]",
+        help="CSV, .gz or Parquet files; standard input if none, or -.",
+        show_default=False,
+    ),
+]

@@ -1,0 +1,6 @@
+"""The immune algorithms. They see points, never column names."""
+
+from immuno_cli.core.algorithms import clustered, matrix, vdetector
+
+FIT = {"clustered": clustered.fit, "v-detector": vdetector.fit, "matrix": matrix.fit}
+AnyRepertoire = clustered.Spheres | clustered.Shaped | vdetector.NonSelfSpheres | matrix.Rings

@@ -1,0 +1,49 @@
+"""k-means, and what it tells about rows that may not belong in the training data."""
+
+import numpy as np
+
+from immuno_cli.core.algorithms.distances import nearest_distance
+from immuno_cli.core.arrays import Floats, Ints, Mask, Rng, at_most
+
+_SUSPECT_SHARE = 0.03
+
+
+def k_means(points: Floats, count: int, rng: Rng, rounds: int = 10) -> tuple[Floats, Ints]:
+    """Centres and each point's cluster. Clusters that end up empty are dropped."""
+    from sklearn.cluster import KMeans
+
+    # Distinct rows start it: k-means++ would seek out the outliers, and equal starts would waste centres.
+    order = rng.permutation(len(points))
+    _, first, twins = np.unique(
+        np.einsum("ij,j->i", points[order], rng.random(points.shape[1])),
+        return_index=True,
+        return_inverse=True,
+    )
+    if len(first) <= count:
+        return points[order[first]], twins[np.argsort(order)]
+    starts = points[order[np.sort(first)[:count]]]
+    fitted = KMeans(count, init=starts, n_init=1, max_iter=rounds).fit(points.astype(np.float32))
+    used, labels = np.unique(fitted.labels_, return_inverse=True)
+    return fitted.cluster_centers_[used].astype(float), labels
+
+
+def strangeness(points: Floats, rng: Rng) -> Floats:
+    """Mean distance to four coarse clusterings, each of its own share of the rows.
+
+    The strangest rows are left out of the next round, so a small group cannot keep a centre to itself.
+    """
+    count = int(np.clip(len(points) // 32, 1, 8))
+    sample = at_most(4_000, points, rng)
+    kept = sample
+    for _ in range(3):
+        shares = np.array_split(rng.permutation(kept), min(4, len(kept)))
+        clusterings = [k_means(share, count, rng, rounds=5)[0] for share in shares]
+        distance = np.mean([nearest_distance(sample, centres) for centres in clusterings], axis=0)
+        kept = sample[distance <= np.quantile(distance, 0.95)]
+    return np.mean([nearest_distance(points, centres) for centres in clusterings], axis=0)
+
+
+def suspects(points: Floats, rng: Rng) -> Mask:
+    """The few rows most likely to be faults that slipped into training."""
+    distance = strangeness(points, rng)
+    return distance > np.quantile(distance, 1 - _SUSPECT_SHARE, method="higher")

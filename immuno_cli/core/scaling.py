@@ -1,0 +1,71 @@
+"""Column scales that a few wild values cannot spoil."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from immuno_cli.core.arrays import Floats, Mask, shaped
+
+# Scaled values stop here, so that 1e300 and infinity leave every score finite.
+FARTHEST = 1e9
+_WILD_GAP = 10
+
+
+@dataclass(frozen=True)
+class Scaling:
+    centre: Floats = shaped("width")
+    spread: Floats = shaped("width")
+
+    @classmethod
+    def fit(cls, rows: Floats, method: str = "standard") -> "Scaling":
+        if method == "none":
+            return cls(np.zeros(rows.shape[1]), np.ones(rows.shape[1]))
+        low, high = (rows.min(axis=0), rows.max(axis=0)) if method == "minmax" else _bulk(rows)
+        extent = np.where(high > low, high - low, 1)
+        if method == "minmax":
+            return cls(low, extent)
+        unit = (np.clip(rows, low, high) - low) / extent
+        return cls(low + unit.mean(axis=0) * extent, np.where(high > low, unit.std(axis=0) * extent, 1))
+
+    def apply(self, rows: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            scaled = rows - self.centre
+            scaled /= self.spread
+        return np.clip(scaled, -FARTHEST, FARTHEST, out=scaled)
+
+    def undo(self, scaled: Floats) -> Floats:
+        return scaled * self.spread + self.centre
+
+
+def _bulk(rows: Floats) -> tuple[Floats, Floats]:
+    """Each column's range, without the values that a wide gap parts from its middle 90%."""
+    ordered = np.sort(rows, axis=0)
+    tail = len(rows) // 20
+    middle = ordered[-1 - tail] - ordered[tail]
+    limit = np.where(middle > 0, _WILD_GAP * middle, np.inf)
+
+    def edge(outwards: Floats) -> Floats:
+        reached = np.logical_and.accumulate(np.abs(np.diff(outwards, axis=0)) <= limit, axis=0)
+        return outwards[reached.sum(axis=0), np.arange(rows.shape[1])]
+
+    return edge(ordered[tail::-1]), edge(ordered[-1 - tail :])
+
+
+def wild_cells(values: Floats) -> Mask:
+    """Lone values that lie many times the range of all others away from them, such as a -9999."""
+    wild = np.zeros(values.shape, bool)
+    present = (~np.isnan(values)).sum(axis=0)
+    ordered, columns = np.sort(values, axis=0), np.arange(values.shape[1])
+    if len(values) < 10:
+        return wild
+    lowest, low, high, highest = (
+        ordered[0],
+        ordered[1],
+        ordered[present - 2, columns],
+        ordered[present - 1, columns],
+    )
+    # Among equal values only a gross one is wild: a single 1 in a column of 0s is a rare event.
+    limit = np.where(high > low, _WILD_GAP * (high - low), 100 * np.maximum(np.abs(low), 1))
+    wild |= (values == lowest) & (low - lowest > limit)
+    wild |= (values == highest) & (highest - high > limit)
+    return wild & (present >= 10)

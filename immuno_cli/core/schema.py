@@ -1,0 +1,78 @@
+"""Which columns a model reads, and how their values become numbers."""
+
+import unicodedata
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from immuno_cli.core.arrays import Floats, Ints, Mask
+
+UNSEEN = -1.0
+RESULT_COLUMNS = ("anomaly_score", "anomaly_p", "anomaly_status", "anomaly_level", "anomaly_reason")
+
+
+def column_key(name: str) -> str:
+    """Names match whatever their case or padding."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def numbered_names(count: int) -> tuple[str, ...]:
+    return tuple(f"column_{place + 1}" for place in range(count))
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: str = "numeric"
+    # Most frequent first. A cell's value is its index here, or UNSEEN.
+    categories: tuple[str, ...] = ()
+    # How many of the categories get a 0/1 input of their own.
+    slots: int = 0
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    time_column: str | None = None
+    # A longer step in time ends a window.
+    gap_limit: float | None = None
+    # All columns of the training data, in order: the names for input that comes without a header.
+    header: tuple[str, ...] = ()
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def nameless(self) -> bool:
+        return self.header == numbered_names(len(self.header))
+
+    def names_for_width(self, width: int) -> tuple[str, ...] | None:
+        """Rows without names hold all the training columns, or all but the labels, or just the model's."""
+        unlabelled = [name for name in self.header if "label" not in self.left_out.get(name, "")]
+        timed = [name for name in self.header if name not in self.left_out or name == self.time_column]
+        return next(
+            (tuple(names) for names in (self.header, unlabelled, timed, self.names) if len(names) == width),
+            None,
+        )
+
+    @cached_property
+    def categorical(self) -> Mask:
+        return np.array([column.kind != "numeric" for column in self.columns])
+
+    @cached_property
+    def sources(self) -> Ints:
+        """The column behind each input."""
+        return np.repeat(np.arange(len(self.columns)), [column.slots or 1 for column in self.columns])
+
+    def inputs(self, values: Floats) -> Floats:
+        """Numbers as they are and categories as 0/1 inputs; NaN stays NaN."""
+        if not self.categorical.any():
+            return values
+        inputs = values[:, self.sources]
+        slotted = np.flatnonzero(self.categorical[self.sources])
+        codes, slot = inputs[:, slotted], slotted - self.sources.searchsorted(self.sources[slotted])
+        inputs[:, slotted] = np.where(np.isnan(codes), np.nan, codes == slot)
+        return inputs

@@ -1,0 +1,82 @@
+"""Write the sample data: Iris from scikit-learn's copy, and generated sensor logs and shapes."""
+
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from matplotlib.path import Path as Polygon
+from scipy.signal import lfilter
+from sklearn.datasets import load_iris
+
+FOLDER = Path(__file__).parent
+
+
+def write_iris():
+    iris = load_iris()
+    frame = pl.DataFrame(iris.data, ["sepal_length", "sepal_width", "petal_length", "petal_width"])
+    frame.with_columns(species=iris.target_names[iris.target]).write_csv(FOLDER / "iris.csv")
+
+
+def write_sensors(rng, healthy=2_880, later=1_440):
+    """A pump, read once a minute: two healthy days, then a day with five faults."""
+    count = healthy + later
+
+    def noise(size, memory=0.0):
+        return size * lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.standard_normal(count))
+
+    load = 0.6 * np.sin(np.arange(count) * 2 * np.pi / 240) + noise(0.4, 0.8)
+    sensors = {
+        "flow": 120 + 10 * load + noise(1),
+        "pressure": 3 + 0.2 * load + noise(0.03),
+        "current": 14 + 1.5 * load + noise(0.15),
+        "temperature": 65 + noise(0.8, 0.7),
+        "vibration": 2 + noise(0.1),
+    }
+    today = {name: values[healthy:] for name, values in sensors.items()}
+    today["pressure"][200] = 9.1
+    today["flow"][430:470] -= 8
+    today["vibration"][700:740] += rng.normal(0, 0.5, 40)
+    today["temperature"][950:1010] = today["temperature"][949]
+    today["current"][1250:1290] += np.linspace(0.5, 3, 40)
+    fault = np.zeros(later, int)
+    fault[np.r_[200, 430:470, 700:740, 950:1010, 1250:1290]] = 1
+
+    times = [(datetime(2025, 3, 3) + timedelta(minutes=row)).isoformat(" ") for row in range(count)]
+    frame = pl.DataFrame({"time": times} | {name: values.round(2) for name, values in sensors.items()})
+    frame.head(healthy).write_csv(FOLDER / "sensors_normal.csv")
+    frame.tail(later).with_columns(fault=fault).write_csv(FOLDER / "sensors_faults.csv")
+
+
+def in_ring(points):
+    distance = np.hypot(*(points - 0.5).T)
+    return (distance >= 1 / 6) & (distance <= 1 / 3)
+
+
+def in_cross(points):
+    return (np.abs(points - 0.5) <= 0.1).any(axis=1)
+
+
+def in_intersection(points):
+    return (np.abs(points - 0.5) <= 0.1).sum(axis=1) == 1
+
+
+def in_pentagram(points):
+    angles = np.radians(-90 + 36 * np.arange(10))
+    radii = np.tile([1, np.sin(np.radians(18)) / np.sin(np.radians(54))], 5) / 3
+    return Polygon(0.5 + radii[:, None] * np.c_[np.cos(angles), np.sin(angles)]).contains_points(points)
+
+
+def write_shape(name, inside, rng):
+    """2,000 uniform points inside the shape (label 0), then 1,000 outside it (label 1)."""
+    points = rng.random((30_000, 2)).round(4)
+    chosen = np.vstack([points[inside(points)][:2_000], points[~inside(points)][:1_000]])
+    labels = (~inside(chosen)).astype(int)
+    pl.DataFrame({"x": chosen[:, 0], "y": chosen[:, 1], "label": labels}).write_csv(FOLDER / f"{name}.csv")
+
+
+if __name__ == "__main__":
+    write_iris()
+    write_sensors(np.random.default_rng(0))
+    for shape in (in_ring, in_cross, in_intersection, in_pentagram):
+        write_shape(shape.__name__.removeprefix("in_"), shape, np.random.default_rng(0))
