@@ -38,6 +38,12 @@ def _shares(value: Any) -> list[float]:
     return shares
 
 
+def _selves(value: Any) -> tuple[str, ...]:
+    if not names(value):
+        raise ImmunoError("name the labels that are normal in turn, or write 'each'")
+    return names(value)
+
+
 def _variants(value: Any) -> dict[str, dict[str, Any]]:
     if (
         not isinstance(value, dict)
@@ -51,7 +57,7 @@ def _variants(value: Any) -> dict[str, dict[str, Any]]:
 
 EXPERIMENT_KEYS: dict[str, Parser] = {
     "data": name,
-    "self": names,
+    "self": _selves,
     "train_share": _shares,
     "split": choice("auto", "time", "random", "first"),
     "scale_on": choice("train", "all"),

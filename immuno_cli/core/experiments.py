@@ -1,8 +1,10 @@
 """Methods compared on splits of one labelled table, over seeds."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from immuno_cli.core.splits import Labelled, Split, SplitRule, make_split
 from immuno_cli.core.track import follow
 from immuno_cli.core.training import learn
 from immuno_cli.errors import ImmunoError
-from immuno_cli.settings import BASELINES, Settings, resolve
+from immuno_cli.settings import ALGORITHMS, BASELINES, Settings, resolve
 
 MEASURES = (
     "detection_rate",
@@ -32,6 +34,17 @@ MEASURES = (
 )
 
 
+# Settings that only some methods have. In a sweep the other methods run once, to compare with.
+_METHODS_WITH = {
+    "seed": (*ALGORITHMS, *BASELINES),
+    "false_alarm_rate": (*ALGORITHMS, *BASELINES),
+    "coverage": ("v-detector", "matrix"),
+    "significance": ("v-detector", "matrix"),
+    "detector_radius": ("v-detector",),
+    "clusters": ("clustered",),
+}
+
+
 @dataclass(frozen=True)
 class Experiment:
     # Settings for every variant, under each variant's own.
@@ -40,9 +53,15 @@ class Experiment:
     # The label that is self in each round; None stands for the usual words for normal.
     selves: Sequence[str | None]
     train_shares: Sequence[float]
-    rule: SplitRule
     repeats: int
     sweep: tuple[str, Sequence[float]] | None
+
+    @property
+    def swept_column(self) -> str | None:
+        """Where the results hold the swept value. Two settings have the name of a measure."""
+        if self.sweep is None:
+            return None
+        return f"target_{self.sweep[0]}" if self.sweep[0] in MEASURES else self.sweep[0]
 
 
 @dataclass(frozen=True)
@@ -63,47 +82,50 @@ def cases_of(experiment: Experiment) -> list[Case]:
     if count * experiment.repeats > limits.RUNS:
         raise ImmunoError(f"that makes {count * experiment.repeats:,} runs; the limit is {limits.RUNS:,}")
     cases = []
-    for label in experiment.selves:
-        for share in experiment.train_shares:
-            for method, own in experiment.variants.items():
-                given = experiment.shared | own
-                baseline = given.pop("algorithm") if given.get("algorithm") in BASELINES else None
-                if baseline:
-                    given = {name: given[name] for name in ("seed", "false_alarm_rate") if name in given}
-                # A baseline has none of the immune settings, so it runs once beside their sweep.
-                swept = values if not baseline or key in ("seed", "false_alarm_rate") else [None]
-                cases += [
-                    Case(
-                        label,
-                        share,
-                        method,
-                        value,
-                        baseline,
-                        resolve(given | ({} if value is None else {key: value})),
-                    )
-                    for value in swept
-                ]
+    for label, share, method in product(experiment.selves, experiment.train_shares, experiment.variants):
+        given = experiment.shared | experiment.variants[method]
+        algorithm = given.get("algorithm", Settings.algorithm)
+        baseline = algorithm if algorithm in BASELINES else None
+        if baseline:
+            given = {name: given[name] for name in given if baseline in _METHODS_WITH.get(name, ())}
+        for value in values if algorithm in _METHODS_WITH.get(key, ALGORITHMS) else [None]:
+            settings = resolve(given if value is None else given | {key: value})
+            cases.append(Case(label, share, method, value, baseline, settings))
     return cases
+
+
+def usual_split(data: Labelled, cases: Sequence[Case]) -> str:
+    """By time where a time column or a chosen window says that the rows have an order.
+
+    Published windows say nothing of the kind: the matrix paper forms them from Iris, class by class.
+    """
+    windowed = any((case.settings.window or 1) > 1 and not case.settings.published for case in cases)
+    return "time" if windowed or data.series.schema.time_column is not None else "random"
 
 
 def run_case(data: Labelled, case: Case, rule: SplitRule, repeat: int) -> dict[str, Any]:
     """One seed of one case. A method that fails gives its error, and the others go on."""
+    load_libraries()
     settings = replace(case.settings, seed=case.settings.seed + repeat)
     split = make_split(data, case.self_label, case.train_share, rule, settings.seed)
     try:
-        return (
-            run_baseline(case.baseline, split, settings)
-            if case.baseline
-            else _run_immune(split, settings, rule)
-        )
+        if case.baseline:
+            return run_baseline(case.baseline, split, settings)
+        return _run_immune(split, settings, rule)
     except ImmunoError as error:
         return {"error": str(error)}
+
+
+def load_libraries() -> None:
+    """Import what methods import on first use, so that no run's time includes it."""
+    for module in ("sklearn.cluster", "sklearn.ensemble", "sklearn.metrics", "sklearn.neighbors"):
+        import_module(module)
 
 
 def _run_immune(split: Split, settings: Settings, rule: SplitRule) -> dict[str, Any]:
     if rule.scale_on == "all":
         settings = replace(settings, scale="none")
-    if not split.by_time and not settings.published:
+    if rule.split != "time" and not settings.published:
         # A table's rows are tested class by class, so a window over them would give the label away.
         settings = replace(settings, window=settings.window or 1)
     started = time.perf_counter()
@@ -112,9 +134,8 @@ def _run_immune(split: Split, settings: Settings, rule: SplitRule) -> dict[str, 
     verdicts = model.judge(follow(split.test.values, split.test.breaks, model.ordered), model.threshold())
     finished = time.perf_counter()
     judged = split.counted & (verdicts.status <= Status.ANOMALY)
-    return quality(
-        split.anomalous[judged], verdicts.status[judged] == Status.ANOMALY, verdicts.scores[judged]
-    ) | {
+    alarms = verdicts.status == Status.ANOMALY
+    return quality(split.anomalous[judged], alarms[judged], verdicts.scores[judged]) | {
         "detectors": len(model.scorer.repertoire),
         "coverage": model.facts.coverage,
         "train_seconds": trained - started,
@@ -122,20 +143,11 @@ def _run_immune(split: Split, settings: Settings, rule: SplitRule) -> dict[str, 
     }
 
 
-def run_experiment(data: Labelled, experiment: Experiment, cases: Sequence[Case]) -> Iterator[dict[str, Any]]:
-    """Every run's measures, case by case, on the joblib backend in force."""
-    from joblib import Parallel, delayed
-
-    runs = (
-        delayed(run_case)(data, case, experiment.rule, repeat)
-        for case in cases
-        for repeat in range(experiment.repeats)
-    )
-    return Parallel(return_as="generator")(runs)
-
-
 def summarise(experiment: Experiment, cases: Sequence[Case], runs: Sequence[dict[str, Any]]) -> pl.DataFrame:
-    """One row a case: each measure's mean and deviation, and the least and greatest detector count."""
+    """One row a case: each measure's mean and deviation, and the least and greatest detector count.
+
+    `runs` has all repeats of the first case, then those of the second, and so on.
+    """
     rows = []
     for index, case in enumerate(cases):
         own = runs[index * experiment.repeats : (index + 1) * experiment.repeats]
@@ -145,8 +157,8 @@ def summarise(experiment: Experiment, cases: Sequence[Case], runs: Sequence[dict
             "self": case.self_label,
             "train_share": case.train_share,
         }
-        if experiment.sweep:
-            row[experiment.sweep[0]] = case.swept
+        if experiment.swept_column:
+            row[experiment.swept_column] = case.swept
         row["repeats"] = len(own) - len(errors)
         for measure in MEASURES:
             found = [run[measure] for run in own if run.get(measure) is not None]

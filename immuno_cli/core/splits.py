@@ -5,36 +5,40 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from immuno_cli.core.arrays import Ints, Mask
-from immuno_cli.core.labels import is_normal
+from immuno_cli.core.arrays import Floats, Ints, Mask
+from immuno_cli.core.encoding import Table, encode, encode_times
+from immuno_cli.core.labels import is_normal, read_labels
+from immuno_cli.core.schema import UNSEEN, Schema
+from immuno_cli.core.times import gap_limit, gaps
 from immuno_cli.core.training import Series
 from immuno_cli.errors import ImmunoError
 
 
 @dataclass(frozen=True)
 class Labelled:
+    """A whole table, encoded. Its breaks are those between files; each split finds the gaps in time."""
+
     series: Series
+    times: Floats | None
     # Each row's index into `label_names`; -1 where it has no label.
     labels: Ints
     label_names: tuple[str, ...]
 
     @classmethod
-    def of(cls, series: Series, labels: pl.Series) -> "Labelled":
+    def read(cls, table: Table, breaks: Mask, schema: Schema, label_column: str) -> "Labelled":
+        labels = read_labels(table, label_column)
         names = labels.drop_nulls().unique(maintain_order=True).to_list()
-        return cls(
-            series, labels.replace_strict(names, range(len(names)), default=-1).to_numpy(), tuple(names)
-        )
+        numbers = labels.replace_strict(names, range(len(names)), default=-1, return_dtype=pl.Int64)
+        series = Series(encode(table, schema), breaks, schema)
+        return cls(series, encode_times(table, schema), numbers.to_numpy(), tuple(names))
 
 
 @dataclass(frozen=True)
 class SplitRule:
-    """The choices other than the defaults leak, and are there to repeat published protocols."""
-
-    # auto: by time if rows are ordered, else at random. first: the first rows of the self class.
-    split: str = "auto"
-    # all: min-max scale over every row, test rows included.
+    # time: the earlier rows train. random, first: a random share, or the first share, of the normal rows.
+    split: str = "random"
+    # "all" leaks, in both of these, and is there to repeat published protocols.
     scale_on: str = "train"
-    # all: count false alarms over the training rows too.
     false_alarms_on: str = "held-out"
 
 
@@ -45,48 +49,85 @@ class Split:
     test: Series
     anomalous: Mask
     counted: Mask
-    by_time: bool
 
 
 def make_split(data: Labelled, self_label: str | None, share: float, rule: SplitRule, seed: int) -> Split:
-    series = data.series
-    if rule.scale_on == "all":
-        low, high = np.nanmin(series.values, axis=0), np.nanmax(series.values, axis=0)
-        scaled = (series.values - low) / np.where(high > low, high - low, 1)
-        series = replace(series, values=np.where(series.schema.categorical, series.values, scaled))
+    # Rows without a label have the index -1, which finds the appended False.
     normal = np.append(is_normal(pl.Series(data.label_names), self_label), False)[data.labels]
     anomalous = ~normal & (data.labels >= 0)
     if not anomalous.any() or not normal.any():
         raise ImmunoError("compare needs both normal and anomalous rows, and the labels show only one kind")
 
-    by_time = rule.split == "time" or rule.split == "auto" and series.schema.time_column is not None
-    if by_time:
-        order, breaks, cut = np.arange(len(normal)), series.breaks, _time_cut(anomalous, share)
-        learned = np.flatnonzero(normal[:cut])
-        train_breaks = breaks[learned] | (np.diff(learned, prepend=0) > 1)
+    if rule.split == "time":
+        order, cut = np.arange(len(normal)), _time_cut(anomalous, share)
+        test = _in_time_order(data, cut)
     else:
-        series = replace(series, schema=replace(series.schema, time_column=None))
-        selves = np.flatnonzero(normal)
-        selves = selves if rule.split == "first" else np.random.default_rng(seed).permutation(selves)
-        others = np.flatnonzero(anomalous)
-        order, cut = (
-            np.concatenate([selves, others[np.argsort(data.labels[others], kind="stable")]]),
-            round(share * len(selves)),
+        order, cut = _class_order(data, normal, rule.split == "random", seed), round(share * normal.sum())
+        classes = np.where(normal, -1, data.labels)[order]
+        schema = replace(data.series.schema, time_column=None)
+        test = Series(data.series.values[order], np.diff(classes, prepend=-1) != 0, schema)
+
+    learned = np.flatnonzero(normal[order][:cut])
+    if not len(learned):
+        raise ImmunoError(
+            "the split leaves no normal row to learn from; change train-share or split in --config"
         )
-        breaks = np.diff(np.where(normal, -1, data.labels)[order], prepend=-1) != 0
-        learned, train_breaks = order[:cut], breaks[:cut]
+    test = _with_categories_of(test, learned)
+    if rule.scale_on == "all":
+        test = _in_unit_cube(test)
+    after_skipped_rows = np.diff(learned, prepend=0) > 1
+    train = Series(test.values[learned], test.breaks[learned] | after_skipped_rows, test.schema)
 
     counted = (normal | anomalous)[order]
     if rule.false_alarms_on == "held-out" and share < 1:
         counted[:cut] = False
-    train, test = (
-        Series(series.values[learned], train_breaks, series.schema),
-        Series(series.values[order], breaks, series.schema),
-    )
-    return Split(train, test, anomalous[order], counted, by_time)
+    return Split(train, test, anomalous[order], counted)
 
 
 def _time_cut(anomalous: Mask, share: float) -> int:
-    """Training ends at its share, or at the first anomaly if that leaves it enough."""
+    """Training ends at its share, or at the first anomaly if that leaves it enough or the test needs it."""
     cut, first = round(share * len(anomalous)), int(anomalous.argmax())
     return first if first < cut and (first >= cut / 2 or not anomalous[cut:].any()) else cut
+
+
+def _in_time_order(data: Labelled, cut: int) -> Series:
+    """All rows, broken at each step in time that the rows before `cut` show to be a gap."""
+    series = data.series
+    if data.times is None or (limit := gap_limit(data.times[:cut], series.breaks[:cut])) is None:
+        return series
+    breaks = series.breaks | gaps(data.times, limit)
+    return Series(series.values, breaks, replace(series.schema, gap_limit=limit))
+
+
+def _class_order(data: Labelled, normal: Mask, shuffled: bool, seed: int) -> Ints:
+    """The normal rows, then each other class in turn, as the matrix paper forms its windows."""
+    selves, others = np.flatnonzero(normal), np.flatnonzero(~normal & (data.labels >= 0))
+    if shuffled:
+        selves = np.random.default_rng(seed).permutation(selves)
+    return np.concatenate([selves, others[np.argsort(data.labels[others], kind="stable")]])
+
+
+def _with_categories_of(series: Series, learned: Ints) -> Series:
+    """Number the categories as `train` would on these rows alone. Those that they lack become unseen."""
+    values, columns = series.values.copy(), list(series.schema.columns)
+    for index in np.flatnonzero(series.schema.categorical):
+        column, codes = columns[index], series.values[:, index]
+        seen, counts = np.unique(codes[learned][codes[learned] >= 0].astype(int), return_counts=True)
+        if not len(seen):
+            values[:, index] = np.nan
+            continue
+        names = [column.categories[code] for code in seen]
+        frequent_first = np.lexsort((names, -counts))
+        new_codes = np.full(len(column.categories), UNSEEN)
+        new_codes[seen[frequent_first]] = np.arange(len(seen))
+        values[codes >= 0, index] = new_codes[codes[codes >= 0].astype(int)]
+        categories = tuple(names[place] for place in frequent_first)
+        columns[index] = replace(column, categories=categories, slots=min(column.slots, len(seen)))
+    return Series(values, series.breaks, replace(series.schema, columns=tuple(columns)))
+
+
+def _in_unit_cube(series: Series) -> Series:
+    finite = np.ma.masked_invalid(series.values)
+    low, high = finite.min(axis=0).filled(0), finite.max(axis=0).filled(0)
+    scaled = (series.values - low) / np.where(high > low, high - low, 1)
+    return replace(series, values=np.where(series.schema.categorical, series.values, scaled))
