@@ -16,7 +16,6 @@ from immuno_cli.report.drawing import AMBER, BLUE, GREY, INK, PURPLE, RED, chart
 from immuno_cli.report.envelope import Envelope
 
 _MOST_TRACES = 5
-_MOST_CATEGORY_TICKS = 4
 
 
 @chart_style()
@@ -99,8 +98,9 @@ def _draw_trace(axes: Axes, digest: Digest, index: int, alarms: int) -> None:
         axes.plot(rows, values, "o", color=RED, markersize=2.5, markeredgewidth=0)
     axes.margins(y=0.12)
     if column.categories:
-        names = ["(unseen)", *column.categories[:_MOST_CATEGORY_TICKS]]
-        axes.set_yticks(UNSEEN + np.arange(len(names)), [short(name, 14) for name in names])
+        names = {float(code): name for code, name in enumerate(column.categories)} | {UNSEEN: "(unseen)"}
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        axes.yaxis.set_major_formatter(lambda code, _: short(names.get(code, ""), 14))
     else:
         axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter("{x:.10g}")
