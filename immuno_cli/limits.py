@@ -10,3 +10,12 @@ ACCEPTED_ROWS = 20_000
 MODEL_BYTES = 512 * 2**20
 CONFIG_BYTES = 2**20
 RUNS = 100_000
+
+# Where every row has to be kept: accept, and the published verdict.
+WHOLE_ROWS = 1_000_000
+WHOLE_CELLS = 20_000_000
+
+# Past these, train and compare do not refuse, but work on an even sample.
+SAMPLE_ROWS = 100_000
+SAMPLE_CELLS = 6_000_000
+SAMPLE_BYTES = 256 * 2**20

@@ -43,9 +43,8 @@ def column_text(table: Table, column: int) -> pl.Series:
 
 def find_columns(wanted: Sequence[str], names: Sequence[str], source: str = "the data") -> list[int]:
     """Where each wanted column is. An exact name wins over one that differs in case."""
-    places = {column_key(name): index for index, name in enumerate(names)} | {
-        n: i for i, n in enumerate(names)
-    }
+    places = {column_key(name): index for index, name in enumerate(names)}
+    places |= {name: index for index, name in enumerate(names)}
     found = [places.get(name, places.get(column_key(name), -1)) for name in wanted]
     if absent := [name for name, index in zip(wanted, found, strict=True) if index < 0]:
         raise ImmunoError(f"{source} has no column {listing(absent)}; found {listing(names)}")
@@ -100,10 +99,10 @@ def row_times(table: Table, schema: Schema, rows: Ints) -> list[str | None]:
 
 
 def time_place(names: Sequence[str], schema: Schema) -> int | None:
-    if schema.time_column is None:
+    """None if the model has no time column, or these rows come without it."""
+    if schema.time_column is None or column_key(schema.time_column) not in map(column_key, names):
         return None
-    keys, key = [column_key(name) for name in names], column_key(schema.time_column)
-    return keys.index(key) if key in keys else None
+    return find_columns([schema.time_column], names)[0]
 
 
 def with_categories_of(table: Table, schema: Schema) -> Schema:

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from immuno_cli.core.arrays import Floats, Mask
-from immuno_cli.core.numbers import parse_numbers
 
 _HOUR, _DAY = 3_600, 86_400
+_LATEST = 1e30
+_COMPACT = r"^(\d{8})[T_ -]?(\d\d)(\d\d)(\d\d)"
 _CLOCK = (
     r"(?i)^(?P<date>.*?)(?:(?:^|[ T_:,]+)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r"\s*(?P<half>[ap]m)?\s*(?:z|[a-z]{3,4})?\s*(?:(?P<sign>[+-])(?P<zone>\d\d):?(?P<zone_minute>\d\d)?)?"
@@ -32,47 +33,60 @@ def parse_timestamps(cells: pl.Series) -> Floats:
 
 
 def _parse_spelled(cells: pl.Series) -> Floats:
-    def part(name: str) -> pl.Expr:
-        return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
-
-    parts = cells.str.strip_chars(" []").str.extract_groups(_CLOCK).struct.unnest()
-    half = pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(part("hour")).otherwise(part("hour") % 12 + 12 * (half == "pm"))
-    zone = (part("zone") * _HOUR + part("zone_minute") * 60) * pl.when(pl.col("sign") == "-").then(
-        -1
-    ).otherwise(1)
-    clock = hour * _HOUR + part("minute") * 60 + part("second") - zone
-    date = (
-        (pl.col("date") + pl.col("year").fill_null(""))
-        .str.replace_all(r"[-/.,\s]+", " ")
-        .str.replace(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]* ", "")
-        # Syslog leaves out the year, and some loggers the whole date.
-        .str.replace(r"^([A-Za-z]{3} \d{1,2})$", "${1} 2000")
-    )
-    date = pl.when((date == "") & pl.col("hour").is_not_null()).then(pl.lit("2000 1 1")).otherwise(date)
-    parts = parts.select(date=date, clock=clock)
-
-    def days(formats: list[str]) -> pl.Expr:
-        tries = [pl.col("date").str.to_date(pattern, strict=False) for pattern in formats]
-        return pl.coalesce(pl.when(day.dt.year().is_between(1900, 2200)).then(day) for day in tries).dt.epoch(
-            "s"
-        )
-
+    cells = cells.str.strip_chars(" []").str.replace(_COMPACT, "${1} ${2}:${3}:${4}")
+    parts = cells.str.extract_groups(_CLOCK).struct.unnest().select(date=_date_text(), clock=_clock_seconds())
+    # Many rows share a date, so each is tried in the many formats only once.
     dates = parts.select(pl.col("date").unique()).with_columns(
-        day_first=days(_DAY_FIRST + _ONE_WAY_DATES), month_first=days(_MONTH_FIRST)
+        day_first=_midnight(_DAY_FIRST + _ONE_WAY_DATES), month_first=_midnight(_MONTH_FIRST)
     )
     joined = parts.join(dates, on="date", how="left", maintain_order="left")
     return joined.select(pl.col("day_first", "month_first") + pl.col("clock")).to_numpy()
 
 
+def _clock_seconds() -> pl.Expr:
+    def part(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+
+    half = pl.col("half").str.to_lowercase()
+    hour = pl.when(half.is_null()).then(part("hour")).otherwise(part("hour") % 12 + 12 * (half == "pm"))
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    zone = sign * (part("zone") * _HOUR + part("zone_minute") * 60)
+    return hour * _HOUR + part("minute") * 60 + part("second") - zone
+
+
+def _date_text() -> pl.Expr:
+    """The date's parts with spaces between. Syslog leaves out the year, and some loggers the whole date."""
+    date = (
+        (pl.col("date") + pl.col("year").fill_null(""))
+        .str.replace_all(r"[-/.,\s]+", " ")
+        .str.replace(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]* ", "")
+        .str.replace(r"^([A-Za-z]{3} \d{1,2})$", "${1} 2000")
+    )
+    return pl.when((date == "") & pl.col("hour").is_not_null()).then(pl.lit("2000 1 1")).otherwise(date)
+
+
+def _midnight(formats: list[str]) -> pl.Expr:
+    tries = [pl.col("date").str.to_date(pattern, strict=False) for pattern in formats]
+    return pl.coalesce(pl.when(day.dt.year().is_between(1900, 2200)).then(day) for day in tries).dt.epoch("s")
+
+
 def parse_times(cells: pl.Series) -> Floats:
     """As `parse_timestamps`, but plain numbers count too, in their own unit."""
-    numbers = parse_numbers(cells)
-    times = np.repeat(np.where(np.isfinite(numbers), numbers, np.nan)[:, None], 2, axis=1)
-    spelled = np.isnan(numbers) | ((numbers > 19e6) & (numbers < 22e6))
+    numbers = cells.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    values = numbers.to_numpy(writable=True)
+    values[np.abs(values) > _LATEST] = np.nan
+    # Epoch times in milli-, micro- or nanoseconds become seconds, so that they agree with other spellings.
+    for unit in (1e3, 1e6, 1e9):
+        values[(values > 1e9 * unit) & (values < 4e9 * unit)] /= unit
+    times = np.column_stack([values, values])
+    spelled = numbers.is_null().to_numpy()
     if spelled.any():
-        stamps = parse_timestamps(cells.filter(spelled))
-        times[spelled] = np.where(np.isnan(stamps).all(axis=1, keepdims=True), times[spelled], stamps)
+        times[spelled] = parse_timestamps(cells.filter(spelled))
+    # 20240131 and 20240131120000 may be dates or counts, so the second reading is the date.
+    for size, unit in ((1e7, _DAY), (1e13, 1)):
+        dated = (values > 1.9 * size) & (values < 2.2 * size)
+        if dated.any():
+            times[dated, 1] = parse_timestamps(cells.filter(dated))[:, 0] / unit
     return times
 
 
@@ -99,9 +113,15 @@ def gaps(times: Floats, limit: float) -> Mask:
     found = np.abs(step) > limit
     rows = np.flatnonzero(found)
     step, after = step[rows], np.fmax(times[rows, 0], times[rows, 1])
-    at_night = after % _DAY < 4 * _HOUR + limit
-    clock_change = (np.abs(np.abs(step) - _HOUR) <= limit / 5) & (at_night | (step < 0))
+    one_hour = np.abs(np.abs(step) - _HOUR) <= limit / 5
+    clock_change = one_hour & ((step < 0) | _clocks_may_go_forward(after, limit))
     # Times without a date fall back by a day at midnight.
     midnight = np.abs(step + _DAY) <= limit / 5
     found[rows[clock_change | midnight]] = False
     return found
+
+
+def _clocks_may_go_forward(times: Floats, slack: float) -> Mask:
+    """They do so in the small hours, in the spring of either hemisphere."""
+    month = (times / _DAY % 365.2425 // 30.44).astype(int) + 1
+    return (times % _DAY < 4 * _HOUR + slack) & np.isin(month, (3, 4, 9, 10))

@@ -62,8 +62,9 @@ def read_archive(
             with np.load(stream, allow_pickle=False) as arrays:
                 metadata = json.loads(arrays["metadata"].item())
                 if (found := metadata["format_version"]) != version:
+                    fix = "upgrade immuno" if found > version else f"make the {noun} again"
                     raise ImmunoError(
-                        f"{path} has format version {found}, and this immuno reads {version}; upgrade immuno"
+                        f"{path} has format version {found}, and this immuno reads {version}; {fix}"
                     )
                 return _restore(kind, metadata, arrays, {} if sizes is None else sizes)
         except ImmunoError:

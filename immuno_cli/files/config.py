@@ -1,5 +1,6 @@
 """YAML read as text with line numbers, so that each setting's own type decides what `on` or `1e-3` is."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,16 +19,18 @@ class Entry:
     value: Any
     place: str
 
+    def __repr__(self) -> str:
+        # Messages quote a mapping that stands where one value should.
+        return str(self.value)
+
     def read(self, key: str, parse: Callable[[Any], Any]) -> Any:
         try:
             return parse(self.value)
         except ImmunoError as error:
-            message = str(error)
-            raise ImmunoError(
-                message
-                if message.startswith(self.place.rpartition(", line")[0])
-                else f"{self.place}: {key}: {message}"
-            ) from None
+            # An error from a nested entry has its own line already.
+            if str(error).startswith(self.place.rpartition(", line")[0] + ", line"):
+                raise
+            raise ImmunoError(f"{self.place}: {key}: {error}") from None
 
 
 def read_config(path: str) -> dict[str, Entry]:
@@ -45,11 +48,14 @@ def read_config(path: str) -> dict[str, Entry]:
                 raise yaml.MarkedYAMLError(
                     problem="aliases and deep nesting are not supported", problem_mark=event.start_mark
                 )
+            if isinstance(event, yaml.ScalarEvent) and re.search("[\\0\\ud800-\\udfff]", event.value):
+                raise yaml.MarkedYAMLError(problem="this escape is no text", problem_mark=event.start_mark)
         root = yaml.compose(data, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise ImmunoError(f"{path}{line}: {error.problem}") from None
-    except yaml.YAMLError:
+    # An escape past the end of Unicode fails outside PyYAML's own errors.
+    except (yaml.YAMLError, ValueError, OverflowError):
         raise ImmunoError(f"{path} is not YAML text in UTF-8") from None
     entries = (_value(root, path) if root else None) or {}
     if not isinstance(entries, dict):
@@ -67,11 +73,10 @@ def _value(node: Any, path: str) -> Any:
     entries: dict[str, Entry] = {}
     for key, value in node.value:
         place = f"{path}, line {key.start_mark.line + 1}"
-        if key.id != "scalar" or key.value in entries:
-            raise ImmunoError(
-                f"{place}: "
-                + (f"'{key.value}' is given twice" if key.id == "scalar" else "a key must be a word")
-            )
+        if key.id != "scalar":
+            raise ImmunoError(f"{place}: a key must be a word")
+        if key.value in entries:
+            raise ImmunoError(f"{place}: '{key.value}' is given twice")
         entries[key.value] = Entry(_value(value, path), place)
     return entries
 

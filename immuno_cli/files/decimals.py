@@ -7,8 +7,13 @@ import polars as pl
 
 from immuno_cli.errors import ImmunoError
 
-_TWO_WAYS = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*$"
-_ENDING = r"\d+([eE][+-]?\d+)?[^\w.,]*$"
+# Signs, currency marks and padding may stand around a number.
+_AROUND = r"[^\w.,]*"
+_TWO_WAYS = rf"^{_AROUND}[1-9]\d{{0,2}}[.,]\d{{3}}{_AROUND}$"
+_FRACTION = rf"\d+([eE][+-]?\d+)?{_AROUND}$"
+# A mark that comes twice parts thousands, so the other one is the decimal mark.
+_POINT = rf"^{_AROUND}[\d\s,'’]*\.{_FRACTION}|\d,\d{{3}},\d"
+_COMMA = rf"^{_AROUND}[\d\s.'’]*,{_FRACTION}|^{_AROUND}\d{{1,3}}(\.\d{{3}}){{2}}{_AROUND}$"
 
 
 @dataclass
@@ -28,6 +33,8 @@ class DecimalMark:
         return self.mark or "."
 
     def _look(self, cells: pl.Series, width: int, delimiter: str, place: Callable[[int], str]) -> None:
+        if not cells.str.contains_any([".", ","]).any():
+            return
         two_ways = cells.str.contains(_TWO_WAYS).fill_null(False)
         commas = cells.str.contains(",", literal=True).fill_null(False)
         if delimiter == ";":
@@ -36,14 +43,8 @@ class DecimalMark:
         def first_row(found: pl.Series) -> int:
             return int(found.arg_true()[0]) // width if found.any() else len(cells)
 
-        point = comma = len(cells)
-        if not two_ways.all():
-            point = first_row(cells.str.contains(rf"^[^.]*\.{_ENDING}|\d,\d{{3}},\d") & ~two_ways)
-            comma = (
-                first_row(commas & ~two_ways & cells.str.contains(rf"^[^,]*,{_ENDING}"))
-                if commas.any()
-                else comma
-            )
+        clear = cells.set(two_ways, None)
+        point, comma = first_row(clear.str.contains(_POINT)), first_row(clear.str.contains(_COMMA))
         decided = min(point, comma)
         open_comma, open_point = first_row(two_ways & commas), first_row(two_ways & ~commas)
         if open_comma < decided:

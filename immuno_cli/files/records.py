@@ -18,7 +18,8 @@ _QUOTED = r'"(?:[^"]|"")*'
 WORD = rf'{_QUOTED}"|\d+[-/.]\d+[-/.]\d+ \d+:\d\d\S*|\S+'
 
 
-def _escaped(delimiter: str) -> str:
+def escaped(delimiter: str) -> str:
+    """The separator as a regular expression."""
     return f"\\x{ord(delimiter):02x}"
 
 
@@ -40,9 +41,8 @@ def decode(data: bytes, source: str, line: int) -> str:
 def check_length(size: int, source: str, line: int, quoted: bool) -> None:
     if size > limits.RECORD_BYTES:
         hint = "; is a quote left unclosed?" if quoted else ""
-        raise ImmunoError(
-            f"{source}, line {line}: a record is longer than the limit of {limits.RECORD_BYTES >> 20} MiB{hint}"
-        )
+        limit = f"{limits.RECORD_BYTES >> 20} MiB"
+        raise ImmunoError(f"{source}, line {line}: a record is longer than the limit of {limit}{hint}")
 
 
 def split_records(text: str, delimiter: str, source: str, line: int) -> tuple[pl.Series, Ints, str]:
@@ -54,7 +54,7 @@ def split_records(text: str, delimiter: str, source: str, line: int) -> tuple[pl
         records = pl.Series([text]).str.split("\n")[0]
         return records[:-1], line + np.arange(len(records)), ""
 
-    mark = _escaped(delimiter)
+    mark = escaped(delimiter)
     cell = rf'(?: *{_QUOTED}(?:"[^{mark}\r\n]*|\z)|[^{mark}\r\n]*)'
     # The added letter makes sure that the last match is the unfinished record, and nothing else.
     found = pl.Series([text + "x"]).str.extract_all(rf"{cell}(?:{mark}{cell})*(?:\r\n|\r|\n|\z)")[0]
@@ -78,7 +78,7 @@ def split_cells(records: pl.Series, delimiter: str) -> tuple[pl.Series, Ints]:
     if delimiter == SPACES:
         lists = records.str.extract_all(WORD)
     elif quoted:
-        mark = _escaped(delimiter)
+        mark = escaped(delimiter)
         lists = (records + delimiter).str.extract_all(rf'(?: *{_QUOTED}"[^{mark}]*|[^{mark}]*){mark}')
     else:
         lists = records.str.split(delimiter)

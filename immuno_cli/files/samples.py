@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 import polars as pl
@@ -15,12 +16,8 @@ from immuno_cli.errors import ImmunoError, counted, listing
 from immuno_cli.files.blocks import Block
 from immuno_cli.files.sources import source_name
 from immuno_cli.files.tables import TableReader
+from immuno_cli.files.thinning import Piece, Thinner
 from immuno_cli.settings import Reading, Settings
-
-_MOST_ROWS, _MOST_CELLS, _MOST_BYTES = 100_000, 6_000_000, 2**28
-# Where every row has to be kept, a larger table is refused.
-_WHOLE_ROWS, _WHOLE_CELLS = 1_000_000, 20_000_000
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -96,79 +93,36 @@ def read_sample(
     progress: Callable[[int], None] = lambda size: None,
 ) -> Sample:
     """Read to the end. Past the size limits, keep stretches of rows spread evenly over the input."""
-    stretch = max(200, 5 * (settings.window or 1))
-    kept: list[tuple[Block, Ints]] = []
-    share, rows_read = 1.0, 0
-
-    def thinned(block: Block, numbers: Ints) -> tuple[Block, Ints]:
-        # Steps of the golden ratio are even at every share, and fall in with no period of the data.
-        chosen = np.flatnonzero(numbers // stretch * _GOLDEN % 1 < share)
-        # Adding nothing copies the text, which lets go of the rest of its block.
-        return replace(block, records=block.records.gather(chosen) + "", lines=block.lines[chosen]), numbers[
-            chosen
-        ]
-
-    for block, numbers in _numbered_rows(paths, reading, settings, normal_only, schema, progress):
-        rows_read += len(block)
-        kept.append(thinned(block, numbers))
-        while _too_large([block for block, _ in kept], whole, 4 * stretch):
-            if whole:
-                raise ImmunoError(
-                    f"this job keeps every row, up to a limit of {_WHOLE_ROWS:,} rows or {_WHOLE_CELLS:,} cells"
-                )
-            share *= 0.8
-            kept = [thinned(*pair) for pair in kept]
-        kept = [pair for pair in kept if len(pair[1])]
-    if not kept:
-        raise ImmunoError(f"no rows in {listing(map(source_name, paths))}")
-
-    by_file: dict[int, list[Block]] = {}
-    for block, _ in kept:
-        by_file.setdefault(id(block.decimal), []).append(block)
-    parts = [
-        replace(
-            blocks[0],
-            records=pl.concat([b.records for b in blocks], rechunk=True),
-            lines=np.concatenate([b.lines for b in blocks]),
-        )
-        for blocks in by_file.values()
-    ]
-    return Sample(parts, np.concatenate([numbers for _, numbers in kept]), rows_read)
-
-
-def _too_large(blocks: list[Block], whole: bool, least_rows: int) -> bool:
-    rows, width = sum(map(len, blocks)), len(blocks[0].names)
-    if whole:
-        return rows > _WHOLE_ROWS or rows * width > _WHOLE_CELLS
-    size = sum(block.records.estimated_size() for block in blocks)
-    return rows > least_rows and (rows > _MOST_ROWS or rows * width > _MOST_CELLS or size > _MOST_BYTES)
-
-
-def _numbered_rows(
-    paths: Sequence[str],
-    reading: Reading,
-    settings: Settings,
-    normal_only: bool,
-    schema: Schema | None,
-    progress: Callable[[int], None],
-) -> Iterator[tuple[Block, Ints]]:
-    labels = (
-        LabelSet(settings.label_column, settings.normal_label)
-        if normal_only and settings.label_column
-        else None
-    )
-    number = 0
-    for path in paths:
-        for block in TableReader(path, reading, schema, progress=progress).blocks():
-            wanted = (block.records.str.strip_chars(f' \t"{block.layout.delimiter}') != "").to_numpy()
-            if not wanted.all():
-                block = block[np.flatnonzero(wanted)]
-            if not len(block):
-                continue
-            block.refuse_ragged()
+    label_column = settings.label_column if normal_only else None
+    labels = LabelSet(label_column, settings.normal_label) if label_column else None
+    thinner = Thinner(stretch=max(200, 5 * (settings.window or 1)), keep_all=whole)
+    rows_read = number = 0
+    for file, path in enumerate(paths):
+        for block in _filled_rows(TableReader(path, reading, schema, progress=progress).blocks()):
             rows = np.flatnonzero(labels.read(block)[0]) if labels else np.arange(len(block))
-            yield (block if len(rows) == len(block) else block[rows]), number + rows
+            thinner.add(Piece(file, block[rows], number + file + rows))
+            rows_read += len(rows)
             number += len(block)
-        number += 1
-    if labels and number > len(paths):
+    if labels and number:
         labels.check()
+    if not thinner.pieces:
+        wanted = "normal rows" if number else "rows"
+        raise ImmunoError(f"no {wanted} in {listing(map(source_name, paths))}")
+    parts = [_joined(list(pieces)) for _, pieces in groupby(thinner.pieces, lambda piece: piece.file)]
+    return Sample(parts, np.concatenate([piece.numbers for piece in thinner.pieces]), rows_read)
+
+
+def _filled_rows(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Without rows of bare separators. A ragged row is an error here."""
+    for block in blocks:
+        filled = block.records.str.strip_chars(f' \t"{block.layout.delimiter}') != ""
+        if filled.any():
+            block = block if filled.all() else block[np.flatnonzero(filled.to_numpy())]
+            block.refuse_ragged()
+            yield block
+
+
+def _joined(pieces: list[Piece]) -> Block:
+    records = pl.concat([piece.block.records for piece in pieces], rechunk=True)
+    lines = np.concatenate([piece.block.lines for piece in pieces])
+    return replace(pieces[0].block, records=records, lines=lines)

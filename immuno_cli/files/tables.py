@@ -1,24 +1,26 @@
 """The one reader: a file or a pipe as blocks of whole rows."""
 
 import hashlib
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
 
 import numpy as np
+import polars as pl
 
 from immuno_cli.core.schema import Schema
 from immuno_cli.errors import ImmunoError
 from immuno_cli.files.blocks import Block
 from immuno_cli.files.decimals import DecimalMark
-from immuno_cli.files.layout import HEAD_LINES, Layout, find_layout
-from immuno_cli.files.records import check_length, decode, split_records, whole_lines
+from immuno_cli.files.layout import Layout, find_layout
+from immuno_cli.files.records import check_length, decode, escaped, split_records, whole_lines
 from immuno_cli.files.sources import gather, read_bytes, source_name
 from immuno_cli.settings import Reading
 
 EDGE_BYTES = 4096
 _BOM = "\ufeff"
+# The head, from which the layout is found, ends at whichever of these comes first.
+_HEAD_LINES, _HEAD_BYTES = 100, 2**20
+_TOTALS = r'(?i:"?(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|average|mean):?"?)'
 
 
 @dataclass
@@ -54,69 +56,92 @@ class TableReader:
         self.progress = progress
         self.path, self.source, self.reading, self.schema = path, source_name(path), reading, schema
         self.position = position or Position(decimal=DecimalMark(reading.decimal))
+        self._unread = b""
 
     def blocks(self, growing: bool = False) -> Iterator[Block]:
         """In a growing file a last line without a line end is taken to be half written, and left."""
-        return self.blocks_of(
-            gather(read_bytes(self.path, self.reading.encoding, self.position.offset)), growing
-        )
+        pieces = read_bytes(self.path, self.reading.encoding, self.position.offset, self._expect_plain_csv)
+        return self.blocks_of(gather(pieces), growing)
 
     def blocks_of(self, pieces: Iterable[bytes], growing: bool = False) -> Iterator[Block]:
-        unread = b""
-        for piece in chain(pieces, [None]):
-            final = piece is None
-            self.progress(len(piece or b""))
-            unread += piece or (
-                b"\n" if final and not growing and unread and not unread.endswith(b"\n") else b""
-            )
-            if self.position.layout is None:
-                unread = self._read_head(unread, final, growing)
-            if self.position.layout is not None:
-                block, unread = self._read_rows(unread, self.position.layout)
-                if len(block):
-                    yield block
-        if unread.strip() and not growing and self.position.layout:
+        for piece in pieces:
+            self.progress(len(piece))
+            self._unread += piece
+            yield from self._whole_rows(final=False, growing=growing)
+        if self._unread and not growing and not self._unread.endswith(b"\n"):
+            self._unread += b"\n"
+        yield from self._whole_rows(final=True, growing=growing)
+        if self._unread.strip() and not growing and self.position.layout:
             raise ImmunoError(f"{self.source}, line {self.position.line}: unclosed quote")
 
-    def _read_head(self, unread: bytes, final: bool, growing: bool) -> bytes:
-        whole = whole_lines(unread)
-        check_length(len(unread) - len(whole), self.source, 1, quoted=False)
-        raw_lines = [match[0] for match in islice(re.finditer(rb"[^\r\n]*+(?:\r\n?|\n)", whole), HEAD_LINES)]
+    def _expect_plain_csv(self) -> None:
+        """Typed formats arrive as CSV about which nothing need be guessed."""
+        self.reading = Reading(delimiter=",", decimal=".", header=True)
+        self.position.decimal.mark = "."
+
+    def _whole_rows(self, final: bool, growing: bool) -> Iterator[Block]:
+        if self.position.layout is None:
+            self._read_head(final, growing)
+        if self.position.layout is not None and len(block := self._read_rows(self.position.layout)):
+            yield block
+
+    def _take(self, size: int) -> None:
+        self.position.advance(self._unread[:size])
+        self._unread = self._unread[size:]
+
+    def _read_head(self, final: bool, growing: bool) -> None:
+        raw_lines, full = self._head_lines()
         lines = [decode(line, self.source, number) for number, line in enumerate(raw_lines, 1)]
         lines[:1] = [line.removeprefix(_BOM) for line in lines[:1]]
-        layout = find_layout(lines, final, self.reading, self.schema, self.source)
-        if layout is None and len(lines) == HEAD_LINES:
-            raise ImmunoError(f"{self.source}: no table starts within the first {HEAD_LINES} lines")
+        layout = find_layout(lines, final or full, self.reading, self.schema, self.source)
+        if layout is None and full:
+            raise ImmunoError(f"{self.source}: no table starts within the first {len(lines)} lines")
         # Under a lone header a row of units may still be written.
-        if layout is None or (growing and layout.header and not "".join(lines[layout.skip :]).strip()):
-            return unread
-        head = b"".join(raw_lines[: layout.skip]) or (
-            _BOM.encode() if unread.startswith(_BOM.encode()) else b""
-        )
+        if layout is None or (growing and not full and not "".join(lines[layout.skip :]).strip()):
+            return
+        bom = len(_BOM.encode()) if self._unread.startswith(_BOM.encode()) else 0
+        self._take(sum(map(len, raw_lines[: layout.skip])) or bom)
         self.position.layout, self.position.line = layout, layout.skip + 1
-        self.position.advance(head)
-        return unread[len(head) :]
 
-    def _read_rows(self, unread: bytes, layout: Layout) -> tuple[Block, bytes]:
+    def _head_lines(self) -> tuple[list[bytes], bool]:
+        """The whole lines of the head that have come so far, and whether that is all of it."""
+        lines: list[bytes] = []
+        size = 0
+        for line in self._unread.splitlines(keepends=True)[:_HEAD_LINES]:
+            check_length(len(line), self.source, len(lines) + 1, quoted=False)
+            if line.endswith((b"\r", b"\n")):
+                lines.append(line)
+                size += len(line.rstrip(b"\r\n"))
+            if len(lines) == _HEAD_LINES or (size > _HEAD_BYTES and len(lines) > 2):
+                return lines, True
+        return lines, False
+
+    def _read_rows(self, layout: Layout) -> Block:
         position = self.position
-        if position.tail.endswith(b"\r") and unread.startswith(b"\n"):
-            position.advance(b"\n")
-            unread = unread[1:]
-        whole = whole_lines(unread)
-        records, lines, rest = split_records(
-            decode(whole, self.source, position.line), layout.delimiter, self.source, position.line
-        )
-        used = len(whole) - len(rest.encode())
+        # The last piece ended in the middle of a CRLF.
+        if position.tail.endswith(b"\r") and self._unread.startswith(b"\n"):
+            self._take(1)
+        whole = whole_lines(self._unread)
+        text = decode(whole, self.source, position.line)
+        records, lines, rest = split_records(text, layout.delimiter, self.source, position.line)
         if len(records):
             sizes = records.str.len_bytes().to_numpy()
             check_length(sizes.max(), self.source, lines[sizes.argmax()], quoted=False)
-        check_length(len(unread) - used, self.source, lines[-1], quoted=bool(rest))
-        position.advance(whole[:used])
+        self._take(len(whole) - len(rest.encode()))
+        check_length(len(self._unread), self.source, lines[-1], quoted=bool(rest))
         position.line = int(lines[-1])
 
         block = Block(self.source, layout, position.decimal, records, lines[:-1])
-        skipped = records.str.strip_chars(" " if layout.delimiter == "\t" else None) == ""
-        if layout.header:
-            # Joined or rotated logs repeat their header.
-            skipped |= (records == layout.header) | (records == _BOM + layout.header)
-        return (block[np.flatnonzero(~skipped.to_numpy())] if skipped.any() else block), unread[used:]
+        no_data = _no_data(records, layout)
+        return block[np.flatnonzero(~no_data.to_numpy())] if no_data.any() else block
+
+
+def _no_data(records: pl.Series, layout: Layout) -> pl.Series:
+    """Blank lines, totals, and the headers that joined or rotated logs repeat."""
+    pattern = "^ *$" if layout.delimiter == "\t" else r"^\s*$"
+    if layout.starts_with_figure:
+        pattern = rf"^ *(?:{_TOTALS} *{escaped(layout.delimiter)}|{pattern[1:]})"
+    found = records.str.contains(pattern)
+    if layout.header:
+        found |= (records == layout.header) | (records == _BOM + layout.header)
+    return found
