@@ -6,8 +6,10 @@ from immuno_cli.cli.options import READING, ModelPath, Options, command, reading
 from immuno_cli.errors import counted, printable
 from immuno_cli.settings import Settings
 
+_HELPS = {"output": "The new model file.", "false_alarm_rate": "The rate at which detect found the alarms."}
 
-@command("output", *READING, helps={"output": "The new model file."})
+
+@command("output", "false_alarm_rate", *READING, helps=_HELPS)
 def accept(
     model: ModelPath,
     rows: Annotated[
@@ -25,25 +27,24 @@ def accept(
       immuno detect model.npz restart.csv | immuno accept model.npz - -o new.npz
     """
     from immuno_cli.core.acceptance import accept
-    from immuno_cli.core.model import Status
     from immuno_cli.files.atomic import refuse_overwriting
     from immuno_cli.files.models import load_model, save_model
     from immuno_cli.files.samples import read_sample
 
     output, old = required(options, "output"), load_model(model)
     refuse_overwriting([output], [model, rows, options.get("config")])
-    new, before = accept(
-        old, read_sample([rows], reading_of(options), Settings(), whole=True, schema=old.schema)
-    )
-    save_model(new, output)
-    print(f"Accepted {counted((before == Status.ANOMALY).sum(), 'row')}, and wrote {printable(output)}.")
-    for status, text in (
-        (Status.NORMAL, "normal already"),
+    table = read_sample([rows], reading_of(options), Settings(), whole=True, schema=old.schema)
+    outcome = accept(old, table, options.get("false_alarm_rate"))
+    save_model(outcome.model, output)
+    print(f"Accepted {counted(outcome.accepted, 'row')}, and wrote {printable(output)}.")
+    for count, text in (
+        (outcome.normal_already, "normal already"),
         (
-            Status.WARM_UP,
-            f"only filled a window of {old.window}; to accept a row, give the {old.window - 1} before it too",
+            outcome.without_window,
+            f"context only; a row is accepted if the {old.window - 1} before it are given",
         ),
-        (Status.INVALID, "had nothing to judge"),
+        (outcome.invalid, "nothing to judge"),
+        (outcome.still_alarming, "could not be made normal; train again with such rows"),
     ):
-        if count := (before == status).sum():
+        if count:
             print(f"{counted(count, 'row')}: {text}.")

@@ -10,8 +10,7 @@ from immuno_cli.errors import ImmunoError, counted
 
 if TYPE_CHECKING:
     from immuno_cli.core.model import Model
-    from immuno_cli.files.detection import Job
-    from immuno_cli.files.state import Totals
+    from immuno_cli.files.jobs import Job, Totals
 
 _JOB = (
     "output",
@@ -49,7 +48,7 @@ def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int
       immuno detect model.npz log.csv --state log.state --fail-on-anomaly
     """
     from immuno_cli.core.summary import rate_warning
-    from immuno_cli.files.detection import Job
+    from immuno_cli.files.jobs import Job
     from immuno_cli.files.models import load_model
 
     fitted, output = load_model(model), options.get("output", "-")
@@ -69,15 +68,18 @@ def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int
     if job.rate and (warning := rate_warning(fitted, job.rate)):
         say(warning)
 
-    to_folder = output.endswith(("/", os.sep)) or Path(output).is_dir() or "scheduler" in options
-    totals = (_into_folder if to_folder else _as_one_series)(fitted, job, options)
-    if totals is None:
-        return ERROR
+    to_folder = output != "-" and (output.endswith(("/", os.sep)) or Path(output).is_dir())
+    if to_folder or "scheduler" in options:
+        return _into_folder(fitted, job, options)
+    return _exit_status(_as_one_series(fitted, job, options), options)
+
+
+def _exit_status(totals: "Totals", options: Options, prefix: str = "") -> int:
     # With a state, a run that finds nothing new, or only the start of a window, is healthy.
-    if not totals.judged and not (job.state and not totals.invalid):
-        say(
-            f"no row was judged: {counted(totals.rows, 'row')} read, {totals.invalid:,} invalid, {totals.rows - totals.invalid:,} warm-up"
-        )
+    waiting = "state" in options and not totals.invalid
+    if not totals.judged and not waiting:
+        counts = f"{counted(totals.rows, 'row')} read, {totals.invalid:,} invalid, {totals.warm_up:,} warm-up"
+        say(f"{prefix}no row was judged: {counts}")
         return ERROR if options.get("fail_on_anomaly") else 0
     return ANOMALIES if totals.anomalies and options.get("fail_on_anomaly") else 0
 
@@ -97,12 +99,13 @@ def _as_one_series(model: "Model", job: "Job", options: Options) -> "Totals":
 
         digest = Digest(model, model.threshold(job.rate), job.incident_gap, job.incident_min_alarms)
         observers.append(digest.add)
-    with progress(
-        "Judging",
-        total_size(job.paths),
-        wanted=job.output is not None or not sys.stdout.isatty() and bool(total_size(job.paths)),
-    ) as advance:
-        totals = Detection(model, job, observers, advance).run()
+    # A bar would mix with rows on the terminal, and a pipe has no end to measure against.
+    rows_on_terminal = job.output in (None, "-") and sys.stdout.isatty()
+    with progress("Judging", total_size(job.paths), wanted=not rows_on_terminal and not job.live) as advance:
+        detection = Detection(model, job, observers, advance)
+        totals = detection.run()
+    for note in detection.notes:
+        say(note)
     if report:
         from immuno_cli.report.pages import write_detect_report
 
@@ -110,14 +113,14 @@ def _as_one_series(model: "Model", job: "Job", options: Options) -> "Totals":
     return totals
 
 
-def _into_folder(model: "Model", job: "Job", options: Options) -> "Totals | None":
-    """None if a file failed."""
+def _into_folder(model: "Model", job: "Job", options: Options) -> int:
+    """The exit status: the worst of the files'."""
     from immuno_cli.files.folders import detect_each
+    from immuno_cli.files.jobs import Totals
     from immuno_cli.files.prometheus import write_metrics
-    from immuno_cli.files.state import Totals
     from immuno_cli.files.workers import workers
 
-    if job.output is None:
+    if job.output is None or job.output == "-":
         raise ImmunoError("--scheduler writes one file for each input; give -o FOLDER/")
     if job.state or job.incidents or "report" in options:
         raise ImmunoError(
@@ -125,14 +128,14 @@ def _into_folder(model: "Model", job: "Job", options: Options) -> "Totals | None
         )
     with workers(min(options["jobs"], len(job.paths)), options.get("scheduler")):
         outcomes = detect_each(model, job, job.output)
-    totals = Totals()
-    for outcome in outcomes:
+    statuses, totals = [], Totals()
+    for path, outcome in zip(job.paths, outcomes, strict=True):
         if isinstance(outcome, str):
             complain(outcome)
+            statuses.append(ERROR)
         else:
-            totals.add(outcome)
-    if any(isinstance(outcome, str) for outcome in outcomes):
-        return None
-    if job.metrics_file:
+            statuses.append(_exit_status(outcome, options, prefix=f"{path}: "))
+            totals += outcome
+    if job.metrics_file and ERROR not in statuses:
         write_metrics(job.metrics_file, job.model_path, totals)
-    return totals
+    return max(statuses)

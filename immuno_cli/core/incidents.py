@@ -3,29 +3,50 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from immuno_cli.core.arrays import Ints
 from immuno_cli.core.judging import Results
 from immuno_cli.core.model import LEVELS, Status
 
 Event = dict[str, Any]
+_COLUMNS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class _Alarms:
+    """The alarms of one block of rows."""
+
+    rows: list[int]
+    times: list[str | None]
+    scores: list[float]
+    levels: list[int]
+    # The column that each reason names first.
+    columns: list[str | None]
 
 
 @dataclass
 class Incident:
     start_row: int
     start_time: str | None
+    peak: float
     end_row: int = 0
     end_time: str | None = None
     alarms: int = 0
-    peak: float = 0.0
     level: int = 0
     # How often each column was named first.
     blamed: dict[str, int] = field(default_factory=dict)
+    announced: bool = False
+
+    def add(self, alarms: _Alarms, start: int, stop: int) -> None:
+        self.end_row, self.end_time = alarms.rows[stop - 1], alarms.times[stop - 1]
+        self.alarms += stop - start
+        self.peak = max(self.peak, *alarms.scores[start:stop])
+        self.level = max(self.level, *alarms.levels[start:stop])
+        self.blamed = dict(Counter(self.blamed) + Counter(filter(None, alarms.columns[start:stop])))
 
 
 @dataclass
@@ -39,38 +60,44 @@ class Incidents:
     current: Incident | None = None
 
     def observe(self, results: Results, times_of: Callable[[Ints], list[str | None]]) -> list[Event]:
+        """The events of the next rows. They do not depend on how the series is cut into blocks."""
+        places = np.flatnonzero(results.status == Status.ANOMALY)
+        alarms = _Alarms(
+            (places + self.rows + 1).tolist(),
+            times_of(places),
+            results.scores[places].tolist(),
+            results.levels[places].tolist(),
+            _leading_columns(results, places),
+        )
+        starts = np.flatnonzero(np.diff(places, prepend=-np.inf) - 1 > self.gap).tolist()
         events = []
-        alarms = np.flatnonzero(results.status == Status.ANOMALY)
-        leading = (
-            results.findings.unique("row", keep="first")
-            .filter(pl.col("row").is_in(alarms))
-            .sort("row")["column"]
-        )
-        rows, peaks, levels = (
-            (alarms + self.rows + 1).tolist(),
-            results.scores[alarms].tolist(),
-            results.levels[alarms].tolist(),
-        )
-        for row, time, score, level, column in zip(
-            rows, times_of(alarms), peaks, levels, leading, strict=True
-        ):
-            events += self._close_before(row)
-            incident = self.current = self.current or Incident(row, time, peak=score)
-            incident.end_row, incident.end_time, incident.alarms = row, time, incident.alarms + 1
-            incident.peak, incident.level = max(incident.peak, score), max(incident.level, level)
-            incident.blamed[column] = incident.blamed.get(column, 0) + 1
-            if incident.alarms == self.least_alarms:
-                self.announced += 1
-                events.append(self._event("open", incident))
+        for start, stop in pairwise([*starts, len(places)]):
+            events += self._close_before(alarms.rows[start]) + self._add(alarms, start, stop)
         self.rows += len(results.status)
         return events + self._close_before(self.rows + 1)
 
     def close(self) -> list[Event]:
         incident, self.current = self.current, None
-        return [self._event("close", incident)] if incident and incident.alarms >= self.least_alarms else []
+        return [self._event("close", incident)] if incident and incident.announced else []
 
     def _close_before(self, row: int) -> list[Event]:
         return self.close() if self.current and row - self.current.end_row - 1 > self.gap else []
+
+    def _add(self, alarms: _Alarms, start: int, stop: int) -> list[Event]:
+        """Take in alarms that belong together."""
+        if self.current is None:
+            self.current = Incident(alarms.rows[start], alarms.times[start], alarms.scores[start])
+        incident, events = self.current, []
+        # The opening tells only of the alarms up to the one that caused it.
+        opening = start + max(self.least_alarms - incident.alarms, 1)
+        if not incident.announced and opening <= stop:
+            incident.add(alarms, start, opening)
+            incident.announced, start = True, opening
+            self.announced += 1
+            events.append(self._event("open", incident))
+        if start < stop:
+            incident.add(alarms, start, stop)
+        return events
 
     def _event(self, name: str, incident: Incident) -> Event:
         closed = name == "close"
@@ -84,5 +111,11 @@ class Incidents:
             "alarms": incident.alarms,
             "peak": float(f"{incident.peak:.7g}"),
             "level": LEVELS[incident.level],
-            "columns": [column for column, _ in Counter(incident.blamed).most_common(3)],
+            "columns": [column for column, _ in Counter(incident.blamed).most_common(_COLUMNS_NAMED)],
         }
+
+
+def _leading_columns(results: Results, places: Ints) -> list[str | None]:
+    first = results.findings.unique("row", keep="first")
+    column_of = dict(zip(first["row"].to_list(), first["column"].to_list(), strict=True))
+    return list(map(column_of.get, places.tolist()))

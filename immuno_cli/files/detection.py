@@ -1,50 +1,29 @@
-"""One run of detect: rows in, verdicts, incidents, metrics and state out."""
+"""One run of detect. Block by block: judge the rows, write verdicts and incidents, then save the state."""
 
 import json
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from immuno_cli.core.encoding import row_times
-from immuno_cli.core.incidents import Event, Incidents
+from immuno_cli.core.incidents import Event
 from immuno_cli.core.judging import Judge, Results
-from immuno_cli.core.model import Model, Status
+from immuno_cli.core.model import Model
 from immuno_cli.errors import ImmunoError
 from immuno_cli.files.blocks import Block
+from immuno_cli.files.bookmarks import Bookmarks
 from immuno_cli.files.interrupts import Interrupts
-from immuno_cli.files.outputs import Output, open_output
+from immuno_cli.files.jobs import Job, Totals
+from immuno_cli.files.outputs import open_output
 from immuno_cli.files.prometheus import write_metrics
 from immuno_cli.files.results import Formatter
 from immuno_cli.files.sources import is_regular_file
-from immuno_cli.files.state import State, Totals, lineage, load_state, locked, save_state
-from immuno_cli.files.tables import TableReader
-from immuno_cli.settings import Reading
+from immuno_cli.files.state import holding_state, save_state
+from immuno_cli.files.tables import Position, TableReader
 
-_METRICS_SECONDS = 1.0
 Observer = Callable[[Block, Results], None]
-
-
-@dataclass(frozen=True)
-class Job:
-    model_path: str
-    paths: Sequence[str]
-    reading: Reading
-    rate: float | None
-    form: str
-    colour: bool
-    threads: int
-    output: str | None = None
-    only_anomalies: bool = False
-    state: str | None = None
-    incidents: str | None = None
-    incident_gap: int = 10
-    incident_min_alarms: int = 1
-    metrics_file: str | None = None
 
 
 class Detection:
@@ -56,112 +35,105 @@ class Detection:
         progress: Callable[[int], None] = lambda size: None,
     ) -> None:
         self.model, self.job, self.observers, self.progress = model, job, observers, progress
+        self.interrupts = Interrupts()
+        # What this run found, and what the user should be told.
         self.totals = Totals()
-        self.formatter = Formatter(job.form, model.schema, job.only_anomalies, job.colour)
-        self._metrics_due = 0.0
+        self.notes: list[str] = []
 
     def run(self) -> Totals:
-        """What this run read and found."""
-        job = self.job
-        live = not all(map(is_regular_file, job.paths))
+        """If the output's reader leaves, the other files are finished before BrokenPipeError is raised."""
+        closed_pipe = None
         with ExitStack() as stack:
-            if job.state:
-                stack.enter_context(locked(job.state))
-            self._start_state()
-            pool = stack.enter_context(ThreadPoolExecutor(job.threads)) if job.threads > 1 else None
-            self.judge = Judge(self.model, job.rate, self.state.history, pool)
-            interrupts = stack.enter_context(Interrupts())
-            replaces_old = not job.state and job.output is not None and Path(job.output).is_file()
-            self.output = stack.enter_context(open_output(job.output, append=bool(job.state)))
-            # A live stream's incidents must be readable as they happen.
-            self.events = (
-                stack.enter_context(open_output(job.incidents, bool(job.state) or live))
-                if job.incidents
-                else None
-            )
+            stack.enter_context(self.interrupts)
+            self._open(stack)
             try:
-                for path in job.paths:
-                    if not interrupts.received:
-                        self._read(path, interrupts)
-            except BrokenPipeError:
-                pass
-            if interrupts.received and not job.state and (replaces_old or not live):
-                raise ImmunoError(
-                    "interrupted before the end of the input" + f"; {job.output} is unchanged" * replaces_old
-                )
-            if not job.state and not interrupts.received:
+                for block in self.interrupts.until_received(self._blocks()):
+                    self._take(block)
+                if self.interrupts.received:
+                    self._refuse_partial_output()
+                else:
+                    self._end_input()
+            except BrokenPipeError as error:
+                closed_pipe = error
+            # With a state, the next run may continue the incident.
+            if not self.job.state:
                 self._announce(self.state.incidents.close())
-        if job.metrics_file:
-            write_metrics(job.metrics_file, job.model_path, self.state.totals)
+        self._write_metrics()
+        if closed_pipe:
+            raise closed_pipe
         return self.totals
 
-    def _start_state(self) -> None:
-        job = self.job
-        stored = load_state(job.state, self.model) if job.state else None
-        self.state = stored or State(lineage(self.model), Incidents(), Totals())
-        self.state.incidents = replace(
-            self.state.incidents, gap=job.incident_gap, least_alarms=job.incident_min_alarms
-        )
-        if job.state and job.output and Path(job.output).is_file() and Path(job.output).stat().st_size:
-            self.formatter.layout = self.state.output_layout
-            self.formatter.headed = True
-        if job.state and not stored:
-            # An unwritable state must fail now, not after rows have been appended.
-            save_state(self.state, job.state)
+    def _open(self, stack: ExitStack) -> None:
+        model, job, append = self.model, self.job, bool(self.job.state)
+        self.state = state = stack.enter_context(holding_state(job.state, model))
+        state.incidents.gap, state.incidents.least_alarms = job.incident_gap, job.incident_min_alarms
+        self.bookmarks = Bookmarks(state.bookmarks, job.reading.encoding, self._open_reader)
+        pool = stack.enter_context(ThreadPoolExecutor(job.threads)) if job.threads > 1 else None
+        self.judge = Judge(model, job.rate, state.history, pool)
 
-    def _read(self, path: str, interrupts: Interrupts) -> None:
-        job = self.job
-        resumes = bool(job.state) and is_regular_file(path)
-        inode = Path(path).stat().st_ino if resumes else 0
-        position = self.state.position_in(path, job.reading.encoding) if resumes else None
-        reader = TableReader(path, job.reading, self.model.schema, position, self.progress)
-        for block in interrupts.until_received(reader.blocks(growing=resumes)):
-            outputs = [output for output in (self.output, self.events) if output]
-            sizes = [output.mark() for output in outputs]
-            try:
-                self._judge(block)
-                if resumes:
-                    self.state.remember(path, inode, reader.position)
-                self._save(outputs)
-            except BaseException:
-                # The state does not cover this block, so the next run will write it again.
-                for output, size in zip(outputs, sizes, strict=True):
-                    output.roll_back(size)
-                raise
-        if reader.position.layout:
-            self.output.write(self.formatter.header(reader.position.layout))
+        self.replaces_old = not append and job.output is not None and Path(job.output).is_file()
+        self.output = stack.enter_context(open_output(job.output, append, job.live))
+        # Without --incidents this is standard output, and nothing is written to it.
+        self.events = stack.enter_context(open_output(job.incidents, append, job.live, keep_old=False))
+        self.formatter = Formatter(job.form, model.schema, job.only_anomalies, job.colour)
+        if self.output.continued:
+            self.formatter.continue_after(state.output_layout)
 
-    def _judge(self, block: Block) -> None:
+    def _open_reader(self, path: str, position: Position | None = None) -> TableReader:
+        self.reader = TableReader(path, self.job.reading, self.model.schema, position, self.progress)
+        return self.reader
+
+    def _blocks(self) -> Iterator[Block]:
+        for path in self.job.paths:
+            resumes = self.job.state and is_regular_file(path)
+            yield from self.bookmarks.new_blocks(path) if resumes else self._open_reader(path).blocks()
+
+    def _take(self, block: Block) -> None:
         results = self.judge(block, block.ragged)
-        self.output.write(self.formatter.header(block.layout) + self.formatter.rows(block, results))
-        counts = np.bincount(results.status, minlength=len(Status)).tolist()
-        judged = counts[Status.NORMAL] + counts[Status.ANOMALY]
-        for totals in (self.totals, self.state.totals):
-            totals.add(Totals(len(block), judged, counts[Status.ANOMALY], counts[Status.INVALID]))
-        if self.events:
-            self._announce(
-                self.state.incidents.observe(results, lambda rows: row_times(block, self.model.schema, rows))
-            )
-        else:
-            self.state.incidents.rows += len(block)
+        # Rows that the saved state does not cover will be written again by the next run.
+        with self.output.all_or_nothing(), self.events.all_or_nothing():
+            self.output.write(self.formatter.header(block.layout) + self.formatter.rows(block, results))
+            if self.job.incidents:
+                times_of = partial(row_times, block, self.model.schema)
+                self._announce(self.state.incidents.observe(results, times_of))
+            else:
+                self.state.incidents.rows += len(block)
+            self.totals += Totals.of(results.status)
+            self.state.totals += Totals.of(results.status)
+            self._save_state()
         for observe in self.observers:
             observe(block, results)
+        if self.job.live:
+            self._write_metrics()
+
+    def _end_input(self) -> None:
+        # An input without rows still gets its header.
+        if layout := self.reader.position.layout:
+            self.output.write(self.formatter.header(layout))
+        self.notes += self.bookmarks.end_run()
+        self._save_state()
+
+    def _refuse_partial_output(self) -> None:
+        """A signal is the usual end of a pipe, and a state goes on later. Elsewhere the job is undone."""
+        job, message = self.job, "interrupted before the end of the input"
+        if self.replaces_old:
+            kept = f", and the new rows are in {job.output}.partial" if job.live and self.totals.rows else ""
+            raise ImmunoError(f"{message}; {job.output} is unchanged{kept}")
+        if not job.live and not job.state:
+            raise ImmunoError(message)
 
     def _announce(self, events: list[Event]) -> None:
-        if self.events and events:
+        if events and self.job.incidents:
             self.events.write("".join(json.dumps(event) + "\n" for event in events).encode())
 
-    def _save(self, outputs: list[Output]) -> None:
-        job = self.job
-        if (
-            job.metrics_file
-            and time.monotonic() > self._metrics_due
-            and not all(map(is_regular_file, job.paths))
-        ):
-            write_metrics(job.metrics_file, job.model_path, self.state.totals)
-            self._metrics_due = time.monotonic() + _METRICS_SECONDS
-        if job.state:
-            for output in outputs:
-                output.mark()
+    def _save_state(self) -> None:
+        if self.job.state:
+            self.output.sync()
+            self.events.sync()
             self.state.history, self.state.output_layout = self.judge.history, self.formatter.layout
-            save_state(self.state, job.state)
+            self.state.bookmarks = tuple(self.bookmarks.marks)
+            save_state(self.state, self.job.state)
+
+    def _write_metrics(self) -> None:
+        if self.job.metrics_file:
+            write_metrics(self.job.metrics_file, self.job.model_path, self.state.totals)

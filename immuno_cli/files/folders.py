@@ -7,9 +7,8 @@ from pathlib import Path
 from immuno_cli.core.model import Model
 from immuno_cli.errors import ImmunoError, describe, listing
 from immuno_cli.files.atomic import refuse_overwriting
-from immuno_cli.files.detection import Detection, Job
-from immuno_cli.files.sources import STDIN
-from immuno_cli.files.state import Totals
+from immuno_cli.files.detection import Detection
+from immuno_cli.files.jobs import Job, Totals
 
 _SUFFIXES = {"csv": ".csv", "jsonl": ".jsonl", "table": ".txt"}
 
@@ -18,14 +17,14 @@ def detect_each(model: Model, job: Job, folder: str) -> list[Totals | str]:
     """For each input its totals, or what went wrong with it. Runs on the joblib backend in force."""
     from joblib import Parallel, delayed
 
-    if STDIN in job.paths:
-        raise ImmunoError("an output folder needs input files, not standard input")
+    if job.live:
+        raise ImmunoError("an output folder needs input files, not a pipe")
     names = [Path(Path(path).name.removesuffix(".gz")).stem + _SUFFIXES[job.form] for path in job.paths]
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise ImmunoError(f"two inputs would both be written to {listing(twice)} in {folder}")
     # Workers do not share this process's working directory.
     outputs = [str(Path(folder).absolute() / name) for name in names]
-    refuse_overwriting(outputs, [*job.paths, job.model_path])
+    refuse_overwriting([*outputs, job.metrics_file], [*job.paths, job.model_path])
     Path(folder).mkdir(parents=True, exist_ok=True)
     jobs = [
         replace(job, paths=[str(Path(path).absolute())], output=output, metrics_file=None, threads=1)
@@ -35,7 +34,12 @@ def detect_each(model: Model, job: Job, folder: str) -> list[Totals | str]:
 
 
 def _detect_one(model: Model, job: Job) -> Totals | str:
+    detection = Detection(model, job)
     try:
-        return Detection(model, job).run()
+        return detection.run()
     except Exception as error:
-        return describe(error) if job.paths[0] in describe(error) else f"{job.paths[0]}: {describe(error)}"
+        # Ctrl-C is meant for all the files.
+        if detection.interrupts.received:
+            raise
+        path, cause = job.paths[0], describe(error)
+        return cause if path in cause else f"{path}: {cause}"
