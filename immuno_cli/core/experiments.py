@@ -77,7 +77,8 @@ class Case:
 
 
 def cases_of(experiment: Experiment) -> list[Case]:
-    key, values = experiment.sweep or ("", [None])
+    key = experiment.sweep[0] if experiment.sweep else ""
+    values: Sequence[float | None] = experiment.sweep[1] if experiment.sweep else [None]
     count = len(experiment.selves) * len(experiment.train_shares) * len(experiment.variants) * len(values)
     if count * experiment.repeats > limits.RUNS:
         raise ImmunoError(f"that makes {count * experiment.repeats:,} runs; the limit is {limits.RUNS:,}")

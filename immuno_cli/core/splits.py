@@ -58,6 +58,7 @@ def make_split(data: Labelled, self_label: str | None, share: float, rule: Split
     if not anomalous.any() or not normal.any():
         raise ImmunoError("compare needs both normal and anomalous rows, and the labels show only one kind")
 
+    order: Ints
     if rule.split == "time":
         order, cut = np.arange(len(normal)), _time_cut(anomalous, share)
         test = _in_time_order(data, cut)
@@ -117,7 +118,7 @@ def _with_categories_of(series: Series, learned: Ints) -> Series:
             values[:, index] = np.nan
             continue
         names = [column.categories[code] for code in seen]
-        frequent_first = np.lexsort((names, -counts))
+        frequent_first = np.lexsort((np.array(names), -counts))
         new_codes = np.full(len(column.categories), UNSEEN)
         new_codes[seen[frequent_first]] = np.arange(len(seen))
         values[codes >= 0, index] = new_codes[codes[codes >= 0].astype(int)]

@@ -20,3 +20,5 @@ variants:
   v-detector:
     algorithm: v-detector
     max-detectors: 400
+  v-detector-80:
+    algorithm: v-detector
