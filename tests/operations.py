@@ -76,6 +76,9 @@ class Live:
         self.process.stdin.write(text.encode())
         self.process.stdin.flush()
 
+    def has_output(self):
+        return not self._lines.empty()
+
     def line(self):
         return self._lines.get(timeout=PATIENCE)
 

@@ -1,8 +1,9 @@
 import json
+from itertools import product
 
 import polars as pl
 import pytest
-from helpers import normal_table, run, run_process, sensor_log, write
+from helpers import ALGORITHMS, normal_table, run, run_process, sensor_log, write
 from operations import log_model
 
 
@@ -103,7 +104,7 @@ def test_an_unseen_category_becomes_known_and_others_still_alarm(algorithm):
     assert statuses("new.npz", rows, header="a,b,mode") == ["normal"] * 3 + ["anomaly"] * 2
 
 
-@pytest.mark.parametrize("form", ["csv", "jsonl"])
+@pytest.mark.parametrize(("algorithm", "form"), [*product(ALGORITHMS, ["csv"]), ("clustered", "jsonl")])
 def test_a_windowed_model_accepts_a_stretch(tmp_path_factory, algorithm, form):
     model = log_model(tmp_path_factory, algorithm)
     for name, column, seed in (("rows.csv", "s0", 1), ("again.csv", "s0", 2), ("other.csv", "s1", 2)):

@@ -85,8 +85,11 @@ def _knowing_categories(model: Model, table: Table, alarms: Mask) -> Model:
 def _tolerating(model: Model, track: Track, alarms: Mask, threshold: float) -> Model:
     verdicts = model.judge(track, threshold)
     ceiling = min(model.calibration.median, threshold, model.threshold())
+    # Overlapping windows lie close together, so their gaps understate how much the next such stretch differs.
+    overlapping = model.window > 1 and not model.settings.published
+    radius = model.reach * (0.75 if overlapping else 0.25)
     tolerance = model.tolerance.adding(
-        verdicts.points[alarms], verdicts.guards[:, alarms], ceiling, model.reach / 4, model.reach
+        verdicts.points[alarms], verdicts.guards[:, alarms], ceiling, radius, model.reach
     )
     return replace(model, tolerance=tolerance, facts=_noting(model.facts, model.schema, track.values[alarms]))
 
