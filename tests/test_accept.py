@@ -58,7 +58,8 @@ def test_a_new_operating_mode_is_normal_on_fresh_rows(n_model):
 
 @pytest.mark.parametrize("form", ["csv", "jsonl"])
 @pytest.mark.parametrize("flags", [(), ("--only-anomalies",)])
-def test_the_output_of_detect_serves_as_rows(n_model, form, flags):
+def test_the_output_of_detect_serves_as_rows(n_models, form, flags):
+    n_model = n_models["clustered"]
     write("log.csv", "a;b;note\n10,5;100;x\n20,5;100;y\n")
     run("detect", n_model, "log.csv", "--format", form, "-o", "judged", *flags)
     run("accept", n_model, "judged", "-o", "new.npz")
@@ -98,7 +99,7 @@ def test_the_paper_preset(algorithm):
 
 def test_an_unseen_category_becomes_known_and_others_still_alarm(algorithm):
     normal_table().with_columns(mode=pl.Series(["run", "idle"] * 250)).write_csv("n.csv")
-    run("train", "n.csv", "-o", "m.npz", "--algorithm", algorithm, "--window", 1)
+    run("train", "n.csv", "-o", "m.npz", "--algorithm", algorithm, "--window", 1, "--max-detectors", 100)
     run("accept", "m.npz", write("rows.csv", "a,b,mode\n10,100,clean\n"), "-o", "new.npz")
     rows = ["10,100,clean", "10.1,100.2,Clean", "10,100,run", "10,100,fault", "30,100,clean"]
     assert statuses("new.npz", rows, header="a,b,mode") == ["normal"] * 3 + ["anomaly"] * 2

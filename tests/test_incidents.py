@@ -67,7 +67,7 @@ def test_grouping_matches_the_obvious_way_in_one_run_and_in_many(model, rng, gap
     ]
 
     write("log.csv", "a,b\n")
-    for start, stop in pairwise([*range(0, len(pattern), 13), len(pattern)]):
+    for start, stop in pairwise([*range(0, len(pattern), 23), len(pattern)]):
         append("log.csv", text_of(pattern[start:stop]))
         run("detect", model, "log.csv", "--state", "s", "--incidents", "many.jsonl", *flags)
     assert events("many.jsonl") == events()

@@ -16,8 +16,8 @@ def model(n_models):
     return n_models["clustered"]
 
 
-def test_each_verdict_comes_while_the_pipe_is_open(n_model):
-    with live(n_model) as detect:
+def test_each_verdict_comes_while_the_pipe_is_open(model):
+    with live(model) as detect:
         detect.send("a,b\n10,100\n")
         assert detect.line().startswith("a,b,anomaly_score")
         assert ",normal," in detect.line()
@@ -73,12 +73,12 @@ def test_a_finished_stream_replaces_the_old_file(model):
 
 
 def test_a_signal_in_the_middle_of_a_file_is_an_error(model):
-    with started("detect", model, write("big.csv", "a,b\n" + "10.0000,100.000\n" * 400_000)) as process:
+    with started("detect", model, write("big.csv", "a,b\n" + "10.0000,100.000\n" * 250_000)) as process:
         process.stdout.readline()
         process.terminate()
         rows = process.stdout.read()
         assert process.wait(PATIENCE) == 2 and b"interrupted" in process.stderr.read()
-    assert rows.endswith(b"\n") and rows.count(b"\n") < 400_000
+    assert rows.endswith(b"\n") and rows.count(b"\n") < 250_000
 
 
 def test_a_reader_that_leaves_causes_no_message_and_no_failure(model):

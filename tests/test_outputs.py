@@ -147,6 +147,13 @@ def test_a_failed_run_leaves_the_old_files_whole(model):
     }
 
 
+def test_dev_stdout_keeps_what_the_shell_appends_to(model):
+    with Path(write("out", "old\n")).open("ab") as stream:
+        command = [IMMUNO, "detect", model, write("in.csv", MIXED), "-o", "/dev/stdout"]
+        subprocess.run(command, stdout=stream, check=True)
+    assert Path("out").read_text() == "old\n" + run("detect", model, "in.csv").out
+
+
 def test_metrics_count_on_across_runs(model):
     start, flags = time.time(), ("--metrics-file", "m.prom", "--state", "s")
     run("detect", model, write("in.csv", MIXED), *flags)

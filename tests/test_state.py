@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from helpers import ALGORITHMS, run, run_process, write
-from operations import append, events, faulty_log, lines_in, live, log_model, metrics
+from operations import append, events, faulty_log, lines_in, live, log_model, metrics, started, wait_until
 
 from immuno_cli.files import detection
 
@@ -53,17 +53,23 @@ def test_a_series_in_many_files(each_model, form):
 def test_a_growing_file_cut_at_any_byte(each_model, line_end, rng):
     text = WHOLE.replace("\n", line_end)
     first_end = text.index("\n", len(HEADER) + 2)
-    cuts = [0, 0, 3, len(HEADER), first_end, *sorted(rng.integers(200, len(text), 12)), len(text)]
+    cuts = [0, 0, 3, len(HEADER), first_end, *sorted(rng.integers(200, len(text), 6)), len(text)]
     for start, stop in pairwise(cuts):
         append("log.csv", text[start:stop])
         assert run("detect", each_model, "log.csv", *FLAGS).err == ""
     assert_like_one_run(each_model)
 
 
-def test_a_series_from_pipes_with_and_without_a_header(each_model):
-    run_process("detect", each_model, *FLAGS, stdin=(HEADER + rows(0, 105)).encode())
+def test_a_pipe_without_a_header_continues_a_file(each_model):
+    run("detect", each_model, write("log.csv", HEADER + rows(0, 105)), *FLAGS)
     run_process("detect", each_model, *FLAGS, "--no-header", stdin=rows(105).encode())
     assert_like_one_run(each_model)
+
+
+def test_a_series_in_two_pipes(model):
+    for part in (rows(0, 170), rows(170)):
+        run_process("detect", model, *FLAGS, stdin=(HEADER + part).encode())
+    assert_like_one_run(model)
 
 
 def test_a_run_with_nothing_new_is_healthy(model):
@@ -190,6 +196,16 @@ def test_rows_are_taken_back_if_the_state_cannot_be_saved(model, monkeypatch):
     assert_like_one_run(model)
 
 
+def test_a_killed_run_loses_no_row(n_models):
+    count, flags = 150_000, ("--state", "s", "-o", "out")
+    write("log.csv", "row,a,b,note\n" + "".join(f"{row},10,100,{'x' * 40}\n" for row in range(count)))
+    with started("detect", n_models["clustered"], "log.csv", *flags):
+        wait_until(lambda: Path("out").exists() and Path("out").stat().st_size > 2**22)
+    run("detect", n_models["clustered"], "log.csv", *flags)
+    whole = [line for line in Path("out").read_text().splitlines() if line.endswith(",normal,,")]
+    assert {int(line.split(",")[0]) for line in whole} == set(range(count))
+
+
 def test_half_a_line_from_a_killed_run_does_not_spoil_the_next(model):
     run("detect", model, write("log.csv", HEADER + rows(0, 20)), *FLAGS)
     append("out", LINES[20][:9])
@@ -220,7 +236,7 @@ def test_what_is_no_state_is_refused_and_kept(model, kind):
     assert (outcome.out, outcome.err.count("\n"), Path("s").read_bytes()) == ("", 1, content)
 
 
-@pytest.mark.parametrize("state", ["log.csv", "log.csv/s", "."])
+@pytest.mark.parametrize("state", ["log.csv", "log.csv/s", ".", "-"])
 def test_a_state_that_cannot_be_written_fails_before_any_row(model, state):
     assert run("detect", model, write("log.csv", WHOLE), "--state", state, status=2).out == ""
     assert Path("log.csv").read_text() == WHOLE

@@ -65,6 +65,8 @@ def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int
         options["jobs"],
         **picked(options, _JOB),
     )
+    if job.metrics_file == "-":
+        raise ImmunoError("--metrics-file needs a file; standard output carries the rows")
     if job.rate and (warning := rate_warning(fitted, job.rate)):
         say(warning)
 

@@ -16,7 +16,7 @@ from immuno_cli.files.blocks import Block
 from immuno_cli.files.bookmarks import Bookmarks
 from immuno_cli.files.interrupts import Interrupts
 from immuno_cli.files.jobs import Job, Totals
-from immuno_cli.files.outputs import open_output
+from immuno_cli.files.outputs import STDOUT, open_output
 from immuno_cli.files.prometheus import write_metrics
 from immuno_cli.files.results import Formatter
 from immuno_cli.files.sources import is_regular_file
@@ -71,7 +71,7 @@ class Detection:
         pool = stack.enter_context(ThreadPoolExecutor(job.threads)) if job.threads > 1 else None
         self.judge = Judge(model, job.rate, state.history, pool)
 
-        self.replaces_old = not append and job.output is not None and Path(job.output).is_file()
+        self.replaces_old = not append and job.output not in STDOUT and Path(job.output or "").is_file()
         self.output = stack.enter_context(open_output(job.output, append, job.live))
         # Without --incidents this is standard output, and nothing is written to it.
         self.events = stack.enter_context(open_output(job.incidents, append, job.live, keep_old=False))

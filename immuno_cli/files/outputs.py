@@ -10,7 +10,8 @@ from typing import BinaryIO
 
 from immuno_cli.files.atomic import replacing
 
-STDOUT = "-"
+# The second is a link to wherever the shell has sent the output, which must not be replaced.
+STDOUT = ("-", "/dev/stdout")
 
 
 class Output:
@@ -72,7 +73,7 @@ class GrowingFile(Output):
 @contextmanager
 def open_output(path: str | None, append: bool, live: bool, keep_old: bool = True) -> Iterator[Output]:
     """A live input's results can be read as they come. With `keep_old`, a file stays whole until the end."""
-    if path is None or path == STDOUT:
+    if path is None or path in STDOUT:
         yield Output(sys.stdout.buffer, "standard output")
     elif append and (Path(path).is_file() or not Path(path).exists()):
         with Path(path).open("a+b", buffering=0) as stream:

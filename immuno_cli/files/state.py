@@ -44,6 +44,8 @@ def holding_state(path: str | None, model: Model) -> Iterator[State]:
     if path is None:
         yield State(lineage(model))
         return
+    if path == "-" or (Path(path).exists() and not Path(path).is_file()):
+        raise ImmunoError(f"--state needs a regular file, and '{path}' is none")
     from filelock import FileLock, Timeout
 
     lock = FileLock(f"{Path(path).resolve()}.lock", blocking=False)

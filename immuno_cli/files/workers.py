@@ -1,5 +1,6 @@
 """Where joblib runs many independent jobs: on this machine's cores, or on a Dask cluster."""
 
+import logging
 import os
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
@@ -40,6 +41,8 @@ def _cluster(address: str) -> Iterator[None]:
         from distributed import Client, KilledWorker
     except ImportError:
         raise ImmunoError("--scheduler needs Dask; install immuno-cli with its [dask] extra") from None
+    # The client logs tracebacks for the failures that get one line each below.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError):
