@@ -4,6 +4,8 @@ import errno
 import gzip
 import resource
 import shutil
+import subprocess
+import sys
 from itertools import pairwise, product
 from pathlib import Path
 
@@ -173,9 +175,10 @@ def test_a_full_disk_loses_and_repeats_nothing(model):
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
-    assert (
-        "error: out: " in run_process("detect", model, "log.csv", *FLAGS, status=2, preexec_fn=fill_disk).err
-    )
+    # Without -B, Python would leave its cached modules cut short at the limit too, and break later runs.
+    command = [sys.executable, "-B", "-m", "immuno_cli", "detect", model, "log.csv", *FLAGS]
+    failed = subprocess.run(command, preexec_fn=fill_disk, capture_output=True, text=True)
+    assert failed.returncode == 2 and failed.stderr.startswith("immuno: error: out: ")
     assert Path("out").read_bytes() == before
     run("detect", model, "log.csv", *FLAGS)
     assert_like_one_run(model)

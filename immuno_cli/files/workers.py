@@ -42,7 +42,8 @@ def _cluster(address: str) -> Iterator[None]:
     except ImportError:
         raise ImmunoError("--scheduler needs Dask; install immuno-cli with its [dask] extra") from None
     # The client logs tracebacks for the failures that get one line each below.
-    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+    for logger in ("distributed.client", "tornado.application"):
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError):
