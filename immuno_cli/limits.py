@@ -10,6 +10,7 @@ ACCEPTED_ROWS = 20_000
 MODEL_BYTES = 512 * 2**20
 CONFIG_BYTES = 2**20
 RUNS = 100_000
+KEPT_BYTES = 2**30
 
 # Where every row has to be kept: accept, and the published verdict.
 WHOLE_ROWS = 1_000_000

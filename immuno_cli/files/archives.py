@@ -15,17 +15,19 @@ from immuno_cli.errors import ImmunoError
 from immuno_cli.files.atomic import replacing
 
 Stored = TypeVar("Stored")
+_NPY_HEADER_BYTES = 256
 
 
 def write_archive(path: str | Path, content: object, version: int) -> None:
     arrays: dict[str, Any] = {}
     metadata = {"format_version": version, **_flatten(content, "", arrays)}
-    if sum(array.nbytes for array in arrays.values()) > limits.MODEL_BYTES:
+    arrays["metadata"] = np.array(json.dumps(metadata))
+    if sum(array.nbytes + _NPY_HEADER_BYTES for array in arrays.values()) > limits.MODEL_BYTES:
         raise ImmunoError(
             f"{path} would pass the limit of {limits.MODEL_BYTES >> 20} MiB; lower --max-detectors"
         )
     with replacing(path) as stream:
-        np.savez(stream, metadata=np.array(json.dumps(metadata)), **arrays)
+        np.savez(stream, **arrays)
 
 
 def _flatten(value: Any, key: str, arrays: dict[str, Any]) -> Any:
@@ -52,7 +54,7 @@ def read_archive(
     with Path(path).open("rb") as stream:
         try:
             with zipfile.ZipFile(stream) as archive:
-                if sum(member.file_size for member in archive.infolist()) > limits.MODEL_BYTES + 2**26:
+                if sum(member.file_size for member in archive.infolist()) > limits.MODEL_BYTES:
                     raise ImmunoError(
                         f"{path} unpacks to more than the limit of {limits.MODEL_BYTES >> 20} MiB"
                     )

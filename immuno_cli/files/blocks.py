@@ -57,7 +57,8 @@ class Block:
     def refuse_ragged(self) -> None:
         for row in np.flatnonzero(self.ragged)[:1]:
             found = counted(self.cell_counts[row], "cell")
-            raise ImmunoError(f"{self.place(row)}: {found} where {len(self.names)} are expected")
+            hint = "; check --delimiter" if self.ragged.all() else ""
+            raise ImmunoError(f"{self.place(row)}: {found} where {len(self.names)} are expected{hint}")
 
     def place(self, row: int) -> str:
         return f"{self.source}, line {self.lines[row]}"

@@ -1,7 +1,7 @@
 """YAML read as text with line numbers, so that each setting's own type decides what `on` or `1e-3` is."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -41,28 +41,38 @@ def read_config(path: str) -> dict[str, Entry]:
     if len(data) > limits.CONFIG_BYTES:
         raise ImmunoError(f"{path} is larger than the limit of {limits.CONFIG_BYTES >> 20} MiB for settings")
     try:
-        depth = 0
-        for event in yaml.parse(data, yaml.BaseLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if isinstance(event, yaml.AliasEvent) or depth > _DEEPEST:
-                raise yaml.MarkedYAMLError(
-                    problem="aliases and deep nesting are not supported", problem_mark=event.start_mark
-                )
-            if isinstance(event, yaml.ScalarEvent) and re.search("[\\0\\ud800-\\udfff]", event.value):
-                raise yaml.MarkedYAMLError(problem="this escape is no text", problem_mark=event.start_mark)
+        _check_plain(yaml.parse(data, yaml.BaseLoader), path)
         root = yaml.compose(data, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ImmunoError(f"{path}{line}: {error.problem}") from None
+        problem = str(error.problem).replace("found unexpected end of stream", "a quote is left unclosed")
+        raise ImmunoError(f"{path}{line}: {problem}") from None
+    except ImmunoError:
+        raise
     # An escape past the end of Unicode fails outside PyYAML's own errors.
     except (yaml.YAMLError, ValueError, OverflowError):
         raise ImmunoError(f"{path} is not YAML text in UTF-8") from None
-    entries = (_value(root, path) if root else None) or {}
+    if root is None:
+        return {}
+    entries = _value(root, path) or {}
     if not isinstance(entries, dict):
-        raise ImmunoError(
-            f"{path}, line {root.start_mark.line + 1}: expected settings such as 'algorithm: matrix'"
-        )
+        line = f"line {root.start_mark.line + 1}"
+        raise ImmunoError(f"{path}, {line}: expected settings such as 'algorithm: matrix'")
     return entries
+
+
+def _check_plain(events: Iterable[Any], path: str) -> None:
+    """Aliases can make a small file enormous, and deep nesting overflows the stack."""
+    import yaml
+
+    depth = 0
+    for event in events:
+        place = f"{path}, line {event.start_mark.line + 1}"
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.AliasEvent) or depth > _DEEPEST:
+            raise ImmunoError(f"{place}: aliases and deep nesting are not supported")
+        if isinstance(event, yaml.ScalarEvent) and re.search("[\\0\\ud800-\\udfff]", event.value):
+            raise ImmunoError(f"{place}: an escape stands for no character")
 
 
 def _value(node: Any, path: str) -> Any:

@@ -9,7 +9,7 @@ from immuno_cli import limits
 from immuno_cli.core.numbers import NO_NUMBER
 from immuno_cli.files.records import SPACES, WORD
 
-_FIGURE = re.compile(r"[\s$€£(+−-]*[.,]?\d[\d\s.,:/'’TZ+)%€-]*([eE][+-]?\d+)?")
+_FIGURE = re.compile(r"[\s$€£(+−-]*[.,]?\d[\d \xa0\u202f.,:/'’TZ+)%€-]*([eE][+-]?\d+)?")
 _FAILED_READING = re.compile(r"(?i)^#|^[+-]?inf(inity)?$|err|fault|fail|bad|invalid|offline|timeout|missing")
 _UNIT = re.compile(
     r"(?i)[\[(].*|.*[°℃%/^²³$€£].*|-|deg.*|bar[ag]|psi[ag]?|[rlg]pm|pp[mb]|sec.*|min.*|hours?|days?|units?"
@@ -33,7 +33,7 @@ class Row:
     @property
     def all_failed(self) -> bool:
         """Whether this could be a row of data in which every reading is missing."""
-        return all(cell.lower() in NO_NUMBER or _FAILED_READING.search(cell) for cell in self.cells)
+        return all(map(is_failed_reading, self.cells))
 
     def holds_units(self, numeric: list[int]) -> bool:
         """In doubt it does not: units taken for data are reported, but data taken for units is lost."""
@@ -42,6 +42,10 @@ class Row:
         words = [self.cells[place] for place in numeric if place < len(self.cells)]
         units = [word for word in words if word == "-" or word.lower() not in NO_NUMBER]
         return any(map(_UNIT.fullmatch, units)) and not any(map(_FAILED_READING.search, units))
+
+
+def is_failed_reading(cell: str) -> bool:
+    return cell.lower() in NO_NUMBER or bool(_FAILED_READING.search(cell))
 
 
 def split_head(lines: list[str], delimiter: str, final: bool) -> list[Row]:

@@ -63,6 +63,8 @@ def find_layout(
     rows = rows_by_delimiter[delimiter]
     if header is None:
         return _layout_without_header(rows, delimiter, schema, source)
+    if reading.header is None:
+        _refuse_data_above(header, rows, source)
     below = [row for row in rows if row.start >= header.end]
     names, skip = _header_names(header, source), header.end
     if below and below[0].holds_units(_numeric_places(names, below, schema)):
@@ -109,6 +111,15 @@ def _find_model_columns(
     raise ImmunoError(
         f"{source} starts with data, not with the names {listing(schema.names)}; give --no-header"
     )
+
+
+def _refuse_data_above(header: Row, rows: list[Row], source: str) -> None:
+    for row in rows:
+        if row.start < header.start and len(row.cells) == len(header.cells) > 1 and all(row.figures):
+            raise ImmunoError(
+                f"{source}, line {row.start + 1}: numbers above the header in line {header.start + 1}; "
+                "give --header to skip them, or --no-header if they are data"
+            )
 
 
 def _fit(row: Row, schema: Schema) -> tuple[bool, bool, int]:

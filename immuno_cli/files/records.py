@@ -18,9 +18,14 @@ _QUOTED = r'"(?:[^"]|"")*'
 WORD = rf'{_QUOTED}"|\d+[-/.]\d+[-/.]\d+ \d+:\d\d\S*|\S+'
 
 
-def escaped(delimiter: str) -> str:
+def _escaped(delimiter: str) -> str:
     """The separator as a regular expression."""
     return f"\\x{ord(delimiter):02x}"
+
+
+def totals_pattern(delimiter: str) -> str:
+    """Matches a record whose first cell announces totals."""
+    return rf'^ *"?(?i:(?:grand |sub-?)?totals?|sum|summe|gesamt|average|mean):?"? *{_escaped(delimiter)}'
 
 
 def whole_lines(data: bytes) -> bytes:
@@ -54,7 +59,7 @@ def split_records(text: str, delimiter: str, source: str, line: int) -> tuple[pl
         records = pl.Series([text]).str.split("\n")[0]
         return records[:-1], line + np.arange(len(records)), ""
 
-    mark = escaped(delimiter)
+    mark = _escaped(delimiter)
     cell = rf'(?: *{_QUOTED}(?:"[^{mark}\r\n]*|\z)|[^{mark}\r\n]*)'
     # The added letter makes sure that the last match is the unfinished record, and nothing else.
     found = pl.Series([text + "x"]).str.extract_all(rf"{cell}(?:{mark}{cell})*(?:\r\n|\r|\n|\z)")[0]
@@ -78,7 +83,7 @@ def split_cells(records: pl.Series, delimiter: str) -> tuple[pl.Series, Ints]:
     if delimiter == SPACES:
         lists = records.str.extract_all(WORD)
     elif quoted:
-        mark = escaped(delimiter)
+        mark = _escaped(delimiter)
         lists = (records + delimiter).str.extract_all(rf'(?: *{_QUOTED}"[^{mark}]*|[^{mark}]*){mark}')
     else:
         lists = records.str.split(delimiter)

@@ -14,6 +14,7 @@ from immuno_cli.core.labels import LabelSet
 from immuno_cli.core.schema import Schema
 from immuno_cli.errors import ImmunoError, counted, listing
 from immuno_cli.files.blocks import Block
+from immuno_cli.files.records import totals_pattern
 from immuno_cli.files.sources import source_name
 from immuno_cli.files.tables import TableReader
 from immuno_cli.files.thinning import Piece, Thinner
@@ -42,7 +43,7 @@ class Sample:
 
     @property
     def notes(self) -> list[str]:
-        """What was assumed about the top of each file."""
+        """What was assumed about the top and the end of each file."""
         notes = []
         for part in self.parts:
             header = part.layout.header
@@ -50,6 +51,12 @@ class Sample:
                 notes.append(f"{part.source} has no header, so its first row is data")
             if skipped := part.layout.skip - (0 if header is None else len(header.splitlines())):
                 notes.append(f"{part.source}: {counted(skipped, 'line')} of titles or units skipped")
+            # Where rows start with words, "Total" may be one of them, so the user must decide.
+            totals = part.records.str.contains(totals_pattern(part.layout.delimiter))
+            if totals[-1] and totals.sum() == 1:
+                notes.append(
+                    f"{part.place(len(part) - 1)} was learned, but looks like totals; if so, delete it"
+                )
         return notes
 
     @cached_property

@@ -12,7 +12,7 @@ from immuno_cli.errors import ImmunoError
 from immuno_cli.files.blocks import Block
 from immuno_cli.files.decimals import DecimalMark
 from immuno_cli.files.layout import Layout, find_layout
-from immuno_cli.files.records import check_length, decode, escaped, split_records, whole_lines
+from immuno_cli.files.records import check_length, decode, split_records, totals_pattern, whole_lines
 from immuno_cli.files.sources import gather, read_bytes, source_name
 from immuno_cli.settings import Reading
 
@@ -20,7 +20,6 @@ EDGE_BYTES = 4096
 _BOM = "\ufeff"
 # The head, from which the layout is found, ends at whichever of these comes first.
 _HEAD_LINES, _HEAD_BYTES = 100, 2**20
-_TOTALS = r'(?i:"?(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|average|mean):?"?)'
 
 
 @dataclass
@@ -138,10 +137,11 @@ class TableReader:
 
 def _no_data(records: pl.Series, layout: Layout) -> pl.Series:
     """Blank lines, totals, and the headers that joined or rotated logs repeat."""
-    pattern = "^ *$" if layout.delimiter == "\t" else r"^\s*$"
-    if layout.starts_with_figure:
-        pattern = rf"^ *(?:{_TOTALS} *{escaped(layout.delimiter)}|{pattern[1:]})"
-    found = records.str.contains(pattern)
+    # A line of tabs is a row of empty cells where tabs are the separator.
+    blank = "^ *$" if layout.delimiter == "\t" else r"^\s*$"
+    found = records.str.contains(
+        f"{blank}|{totals_pattern(layout.delimiter)}" if layout.starts_with_figure else blank
+    )
     if layout.header:
         found |= (records == layout.header) | (records == _BOM + layout.header)
     return found

@@ -55,6 +55,8 @@ class Thinner:
 
     def _too_large(self, width: int) -> bool:
         cells = self.rows * width
+        if self.text_bytes > limits.KEPT_BYTES:
+            raise ImmunoError(f"the rows that this job needs pass the limit of {limits.KEPT_BYTES >> 30} GiB")
         if not self.keep_all:
             large = self.rows > limits.SAMPLE_ROWS or cells > limits.SAMPLE_CELLS
             large = large or self.text_bytes > limits.SAMPLE_BYTES

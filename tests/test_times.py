@@ -1,0 +1,105 @@
+"""Timestamps in any common spelling find the same gaps, and ordinary steps find none."""
+
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import run, sensor_log
+
+from immuno_cli.core.frames import FrameTable
+from immuno_cli.core.roles import choose_schema
+from immuno_cli.core.times import gap_limit, gaps, parse_times
+from immuno_cli.settings import Settings
+
+
+def minutes(start, count=300):
+    return [start + timedelta(minutes=row) for row in range(count)]
+
+
+def gap_rows(cells):
+    times = parse_times(pl.Series(cells).cast(pl.String))
+    return np.flatnonzero(gaps(times, gap_limit(times, np.zeros(len(times), bool)))).tolist()
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%d %H:%M:%S",
+        "%Y-%m-%dT%H:%M:%S.%fZ",
+        "%Y-%m-%dT%H:%M:%S+02:00",
+        "%Y-%m-%d %H:%M:%S,000",
+        "%Y/%m/%d %H:%M",
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%d.%m.%y %H:%M",
+        "%d %b %Y %H:%M",
+        "%B %d, %Y %H:%M",
+        "%a, %d %b %Y %H:%M:%S GMT",
+        "%a %b %d %H:%M:%S UTC %Y",
+        "[%d/%b/%Y:%H:%M:%S -0700]",
+        "%b %d %H:%M:%S",
+        "%H:%M:%S",
+        "%Y%m%dT%H%M%SZ",
+        "%Y%m%d%H%M%S",
+    ],
+)
+@pytest.mark.parametrize("day", [1, 12, 31])
+def test_spellings_find_the_one_gap(spelling, day):
+    start = datetime(2025, 1, day, 22)
+    cells = [time.strftime(spelling) for time in minutes(start) + minutes(start + timedelta(hours=9), 50)]
+    assert gap_rows(cells) == [300]
+    table = FrameTable(pl.DataFrame({"timestamp": cells, "a": np.arange(350) % 7}))
+    assert choose_schema(table, Settings()).time_column == "timestamp"
+
+
+@pytest.mark.parametrize("unit", [1, 10**3, 10**6, 10**9])
+def test_epoch_times_agree_with_spelled_ones(unit):
+    times = parse_times(pl.Series([str(1_700_000_000 * unit), "2023-11-14T22:13:20Z"]))
+    assert times[:, 0].tolist() == [1_700_000_000] * 2
+
+
+def test_numbers_that_may_be_dates():
+    days = [(datetime(2024, 11, 1) + timedelta(days=row)).strftime("%Y%m%d") for row in range(100)]
+    assert gap_rows(days) == []
+    milliseconds = list(range(20_000_001, 20_300_000, 100))
+    assert gap_rows(milliseconds) == []
+    assert gap_rows([f"{row / 10:.3f}".replace(".", ",") for row in range(50)]) == []
+
+
+@pytest.mark.parametrize("start", [datetime(2025, 3, 29, 23), datetime(2025, 10, 25, 23)])
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S%z", "%d.%m.%Y %H:%M %Z"])
+def test_daylight_saving_is_no_gap(start, spelling):
+    local = [time.astimezone(ZoneInfo("Europe/Berlin")) for time in minutes(start.replace(tzinfo=UTC))]
+    assert local[0].utcoffset() != local[-1].utcoffset()
+    assert gap_rows([time.strftime(spelling) for time in local]) == []
+
+
+@pytest.mark.parametrize("start", [datetime(2025, 1, 5, 0), datetime(2025, 3, 30, 12)])
+def test_a_lost_hour_at_any_other_time_is_a_gap(start):
+    times = minutes(start)
+    assert gap_rows([str(time) for time in times[:120] + times[180:]]) == [120]
+
+
+def test_irregular_repeated_and_missing_times_are_ordinary(rng):
+    offsets = rng.exponential(2, 2000).cumsum().astype(int)
+    cells = [str(datetime(2025, 5, 1) + timedelta(seconds=int(offset))) for offset in offsets]
+    cells[7], cells[8] = "", "ERR"
+    assert gap_rows(cells) == []
+
+
+def test_the_finer_of_two_time_columns_is_the_time():
+    times = minutes(datetime(2025, 1, 6, 22))
+    table = pl.DataFrame({"Date": [str(t.date()) for t in times], "Time": [str(t.time()) for t in times]})
+    assert choose_schema(FrameTable(table.with_columns(a=1.5)), Settings()).time_column == "Time"
+
+
+def test_window_starts_again_after_a_gap():
+    sensor_log(400).write_csv("normal.csv")
+    run("train", "normal.csv", "-o", "m.npz", "--window", 4)
+    log = sensor_log(400, seed=1)
+    pl.concat([log[:10], log[300:310]]).write_csv("new.csv")
+    statuses = run("detect", "m.npz", "new.csv").column("anomaly_status")
+    assert len(statuses) == 20
+    assert [row for row, status in enumerate(statuses) if status == "warm-up"] == [0, 1, 2, 10, 11, 12]
