@@ -1,7 +1,6 @@
 """Timestamps in any common spelling find the same gaps, and ordinary steps find none."""
 
-from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -71,9 +70,9 @@ def test_numbers_that_may_be_dates():
 @pytest.mark.parametrize("start", [datetime(2025, 3, 29, 23), datetime(2025, 10, 25, 23)])
 @pytest.mark.parametrize("spelling", ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S%z", "%d.%m.%Y %H:%M %Z"])
 def test_daylight_saving_is_no_gap(start, spelling):
-    local = [time.astimezone(ZoneInfo("Europe/Berlin")) for time in minutes(start.replace(tzinfo=UTC))]
-    assert local[0].utcoffset() != local[-1].utcoffset()
-    assert gap_rows([time.strftime(spelling) for time in local]) == []
+    local = pl.Series(minutes(start)).dt.replace_time_zone("UTC").dt.convert_time_zone("Europe/Berlin")
+    assert local.dt.strftime("%z").n_unique() == 2
+    assert gap_rows(local.dt.strftime(spelling)) == []
 
 
 @pytest.mark.parametrize("start", [datetime(2025, 1, 5, 0), datetime(2025, 3, 30, 12)])
