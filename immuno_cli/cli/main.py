@@ -44,6 +44,9 @@ def main() -> None:
     # Work is shared out by --jobs. BLAS threads on top would crowd the cores, and they slow start-up.
     for library in ("OPENBLAS", "MKL", "OMP"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
+    if sys.stdout is None:
+        complain("standard output is closed")
+        sys.exit(ERROR)
     try:
         status = app(prog_name="immuno", standalone_mode=False)
     except typer.TyperException as error:

@@ -24,27 +24,26 @@ def folds(rows: Ints, window: int, ordered: bool, rng: Rng) -> list[tuple[Ints, 
 
 @dataclass(frozen=True)
 class Blend:
-    """Puts the detectors' views and the guards on one scale: 0 is the median normal row, 1 the 99th percentile."""
+    """Puts views and guards on one scale, with the median normal row at 0 and the 99th percentile at 1."""
 
+    offset: float
     view_weights: Floats = shaped("views")
     guard_weights: Floats = shaped("guards")
-    offset: float
 
     @classmethod
     def plain(cls) -> "Blend":
         """The published score as it is, without guards."""
-        return cls(np.ones(1), np.zeros(len(Guard)), 0.0)
+        return cls(0.0, np.ones(1), np.zeros(len(Guard)))
 
     @classmethod
     def fit(cls, views: Floats, guards: Floats) -> "Blend":
         capped = np.minimum(views, np.quantile(views, 0.995, axis=0))
         weights = 1 / np.maximum(capped.std(axis=0), 0.02 * np.abs(capped).mean(axis=0) + 1e-2)
-        weights[-1] *= 1
         median, high = np.quantile(views @ weights, [0.5, 0.99])
         spread = max(high - median, 1.0)
         # A guard that normal rows often trip is turned down, so that it cannot drown the others.
         guard_weights = 1 / np.maximum(np.quantile(guards, 0.998, axis=1, method="lower"), 1)
-        return cls(weights / spread, guard_weights, float(median / spread))
+        return cls(float(median / spread), weights / spread, guard_weights)
 
     def of_views(self, views: Floats) -> Floats:
         return np.einsum("ij,j->i", views, self.view_weights) - self.offset

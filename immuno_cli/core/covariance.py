@@ -14,13 +14,13 @@ _EXACT_UP_TO = 300
 
 @dataclass(frozen=True)
 class Covariance:
+    rest: float
     axes: Floats = shaped("width", "rank")
     variances: Floats = shaped("rank")
-    rest: float
 
     @classmethod
     def identity(cls, width: int) -> "Covariance":
-        return cls(np.zeros((width, 0)), np.zeros(0), 1.0)
+        return cls(1.0, np.zeros((width, 0)), np.zeros(0))
 
     @classmethod
     def fit(cls, residuals: Floats, floor: float, rank: int = 128) -> "Covariance":
@@ -31,7 +31,7 @@ class Covariance:
         rest = max(float((residuals**2).sum() - found.sum()), 0) / (width - rank) if rank < width else 0.0
         absent = rank - len(found)
         variances = np.maximum(np.pad(found, (0, absent)), rest)
-        return cls(np.pad(axes, ((0, 0), (0, absent))), variances / count + floor, rest / count + floor)
+        return cls(rest / count + floor, np.pad(axes, ((0, 0), (0, absent))), variances / count + floor)
 
     def whiten(self, rows: Floats) -> Floats:
         """Symmetric whitening, after which each column still stands mainly for itself."""

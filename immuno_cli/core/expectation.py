@@ -71,7 +71,11 @@ class Expectation:
         return self.scaling.spread / np.sqrt(self.within.inverse_diagonal())
 
     def _scaled(self, rows: Floats) -> Floats:
-        return np.clip(self.scaling.apply(rows), -_FAR, _FAR)
+        points = self.scaling.apply(rows)
+        # A far row is drawn in as a whole, so that its farthest cell stays the farthest.
+        far = np.flatnonzero(np.nansum(np.abs(points), axis=1) > _FAR)
+        points[far] *= _FAR / np.nansum(np.abs(points[far]), axis=1, keepdims=True)
+        return points
 
     def _settle(self, residuals: Floats, hidden: Mask) -> Floats:
         """Move the hidden cells to where each row is least distant, by conjugate gradients."""

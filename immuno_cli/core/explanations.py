@@ -73,6 +73,9 @@ def explain(model: Model, track: Track, verdicts: Verdicts, rows: Ints, threshol
 
     which, rank = np.nonzero(suspects >= 0)
     columns = sources[suspects[which, rank]]
+    # A stand-in for a missing cell is at fault only through the other cells.
+    read = (rank == 0) | ~np.isnan(track.values[rows[which], columns])
+    which, rank, columns = which[read], rank[read], columns[read]
     _, first = np.unique(which * len(sources) + columns, return_index=True)
     which, rank, columns = (part[np.sort(first)] for part in (which, rank, columns))
     return _causes(model, track, rows[which], columns, kinds[which, rank], expected[which, rank])

@@ -47,7 +47,8 @@ class Guards:
         scaling = Scaling.fit(filled)
         varying = ~categorical & (high > low)
         margin = 3 * scaling.spread
-        jump = stuck = missing = np.zeros(len(low))
+        jump: Floats = np.zeros(len(low))
+        stuck = missing = jump
         if track.ordered:
             margin = margin / trust(scaling.apply(filled))
             jump, stuck, missing = _order_weights(track, scaling.spread, varying)

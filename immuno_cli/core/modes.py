@@ -7,13 +7,14 @@ from immuno_cli.core.algorithms.distances import nearest, squared_distances, til
 from immuno_cli.core.arrays import Floats, Ints, Rng
 
 _LEAST_ROWS = 25
-_MOST_CANDIDATES = 3_000
+_CANDIDATE_SHARE = 0.07
+_MOST_CANDIDATES = 7_000
 _NEIGHBOURS = 10
 
 
 def rare_modes(points: Floats, rng: Rng) -> list[Ints]:
     """The rows of each mode."""
-    count = min(len(points) // 25, _MOST_CANDIDATES)
+    count = min(int(_CANDIDATE_SHARE * len(points)), _MOST_CANDIDATES)
     if count < _LEAST_ROWS:
         return []
     order = np.argsort(-strangeness(points, rng), kind="stable")
@@ -27,19 +28,11 @@ def rare_modes(points: Floats, rng: Rng) -> list[Ints]:
 
 def _groups(points: Floats) -> Ints:
     """Label the points, joining two when each is among the other's nearest."""
-    from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
+    from sklearn.neighbors import NearestNeighbors
 
-    count, most = len(points), min(_NEIGHBOURS + 1, len(points))
-    neighbours = np.vstack(
-        [
-            squared_distances(points[tile], points).argpartition(most - 1, axis=1)[:, :most]
-            for tile in tiles(count, count)
-        ]
-    )
-    links = csr_array(
-        (np.ones(neighbours.size), neighbours.ravel(), np.arange(count + 1) * most), (count, count)
-    )
+    search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS + 1, len(points)), algorithm="brute")
+    links = search.fit(points).kneighbors_graph(points)
     return connected_components(links.multiply(links.T), directed=False)[1]
 
 

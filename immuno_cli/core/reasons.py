@@ -66,16 +66,17 @@ def _phrase(kind: Cause, categorical: bool, window: int) -> pl.Expr:
     if categorical:
         note = "unseen value" if kind is Cause.NOVEL else "unusual with the other values"
         return pl.format("{}={} ({})", name, pl.col("text"), pl.lit(note))
+    observed = number("observed").fill_null("missing")
+    if kind is Cause.JUMP:
+        return pl.format("{}={} (expected about {}, the reading before: sudden change)", name, observed, about)
+    reached = pl.format(f"; reached {{}} in the last {window} rows", number("detail"))
     note_of = {
         Cause.VALUE: pl.lit(""),
         Cause.NOVEL: pl.lit("; constant in training"),
-        Cause.JUMP: pl.lit("; sudden change"),
         Cause.STUCK: pl.format("; stuck for {} rows", number("detail")),
-        Cause.WINDOW: pl.format(f"; reached {{}} in the last {window} rows", number("detail")),
+        Cause.WINDOW: pl.when(pl.col("detail").ne_missing(pl.col("observed"))).then(reached).otherwise(pl.lit("")),
     }
-    return pl.format(
-        "{}={} (expected about {}{})", name, number("observed").fill_null("missing"), about, note_of[kind]
-    )
+    return pl.format("{}={} (expected about {}{})", name, observed, about, note_of[kind])
 
 
 def _rounded(model: Model, causes: Causes) -> Floats:

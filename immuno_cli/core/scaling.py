@@ -9,6 +9,8 @@ from immuno_cli.core.arrays import Floats, Mask, shaped
 # Scaled values stop here, so that 1e300 and infinity leave every score finite.
 FARTHEST = 1e9
 _WILD_GAP = 10
+_MOST_WILD = 20
+_LEAST_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -52,20 +54,19 @@ def _bulk(rows: Floats) -> tuple[Floats, Floats]:
 
 
 def wild_cells(values: Floats) -> Mask:
-    """Lone values that lie many times the range of all others away from them, such as a -9999."""
+    """The few values that lie many times the range of all others away from them, such as a -9999."""
     wild = np.zeros(values.shape, bool)
-    present = (~np.isnan(values)).sum(axis=0)
-    ordered, columns = np.sort(values, axis=0), np.arange(values.shape[1])
-    if len(values) < 10:
+    if len(values) < _LEAST_ROWS:
         return wild
-    lowest, low, high, highest = (
-        ordered[0],
-        ordered[1],
-        ordered[present - 2, columns],
-        ordered[present - 1, columns],
-    )
-    # Among equal values only a gross one is wild: a single 1 in a column of 0s is a rare event.
-    limit = np.where(high > low, _WILD_GAP * (high - low), 100 * np.maximum(np.abs(low), 1))
-    wild |= (values == lowest) & (low - lowest > limit)
-    wild |= (values == highest) & (highest - high > limit)
-    return wild & (present >= 10)
+    most = int(np.clip(len(values) // 100, 1, _MOST_WILD))
+    lowest, highest = np.sort(values, axis=0)[: most + 1], -np.sort(-values, axis=0)[: most + 1]
+    others = highest[-1] - lowest[-1]
+    for count in range(1, most + 1):
+        # Several far values may be real bursts, so they must be farther out than a lone one.
+        limit = _WILD_GAP * others if count == 1 else 10 * _WILD_GAP * others
+        # Among equal values only a lone, gross one is wild: a 1 in a column of 0s is a rare event.
+        flat = 100 * np.maximum(np.abs(lowest[-1]), 1) if count == 1 else np.inf
+        limit = np.where(others > 0, limit, flat)
+        wild |= (values < lowest[count]) & (lowest[count] - lowest[count - 1] > limit)
+        wild |= (values > highest[count]) & (highest[count - 1] - highest[count] > limit)
+    return wild & ((~np.isnan(values)).sum(axis=0) >= _LEAST_ROWS * most)

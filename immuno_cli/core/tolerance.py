@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from immuno_cli.core.algorithms.distances import euclidean, nearest, tiles
-from immuno_cli.core.arrays import Floats, shaped
+from immuno_cli.core.algorithms.distances import euclidean, squared_distances, tiles
+from immuno_cli.core.arrays import Floats, shaped, squared_norms
 from immuno_cli.core.guards import Guard
 
 
@@ -45,7 +45,11 @@ class Tolerance:
         if not len(self):
             return
         rows = np.flatnonzero(scores > self.ceilings.min())
-        winners, squares = nearest(points[rows], self.centres, -(self.radii**2))
+        # Accepted rows can lie too far apart for the single-precision search.
+        winners = np.zeros(len(rows), int)
+        for tile in tiles(len(rows), len(self)):
+            winners[tile] = (squared_distances(points[rows[tile]], self.centres) - self.radii**2).argmin(axis=1)
+        squares = squared_norms(points[rows] - self.centres[winners])
         excused = guards[Guard.RANGE + 1 :, rows].max(axis=0) <= self.allowances[winners]
         inside = excused & (squares <= self.radii[winners] ** 2)
         scores[rows[inside]] = np.minimum(scores[rows[inside]], self.ceilings[winners[inside]])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.stats import rankdata
 
 from immuno_cli.core.arrays import Floats, Mask
 from immuno_cli.core.encoding import Table, encode, encode_times, find_columns
@@ -20,6 +21,7 @@ from immuno_cli.settings import Settings
 _AUTO_WINDOW = 10
 _CORRELATED = 0.4
 _LEAST_SERIES = 100
+_MOST_RANKED = 20_000
 # Sums of squares of anything larger would overflow.
 _LARGEST = 1e150
 
@@ -85,7 +87,9 @@ def _choose_window(values: Floats, series: Series, settings: Settings) -> tuple[
     ages = follow(values[:, :1], series.breaks, ordered=True).age
     if (ages >= _AUTO_WINDOW).sum() < max(_LEAST_SERIES - _AUTO_WINDOW, len(values) / 2):
         return least, "too few rows in a row for a longer one"
-    strongest = autocorrelation(_standardised(values, series.schema)).max(initial=0)
+    # Ranks keep a few bursts from passing for a steady correlation.
+    ranks = rankdata(_standardised(values[:_MOST_RANKED], series.schema), axis=0)
+    strongest = autocorrelation(ranks).max(initial=0)
     if strongest < _CORRELATED:
         return least, "neighbouring rows are not correlated"
     return _AUTO_WINDOW, f"neighbouring rows are correlated, up to {strongest:.2f}"

@@ -8,7 +8,6 @@ from immuno_cli.core.arrays import Floats, Ints, shaped
 from immuno_cli.core.covariance import Covariance
 from immuno_cli.core.scaling import Scaling
 
-_DEVIATION_WEIGHT = 0.7
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,8 @@ class Summaries:
 
     relations: Covariance
     scaling: Scaling
-    weights: Floats = shaped("FEATURES")
     length: int
+    weights: Floats = shaped("FEATURES")
 
     @classmethod
     def fit(cls, rows: Floats, ends: Ints, length: int) -> "Summaries":
@@ -41,8 +40,8 @@ class Summaries:
         scaling = Scaling.fit(_summarise(whitened, length)[ends])
         # A summary that never varied in training would otherwise blow rounding noise up.
         scaling = Scaling(scaling.centre, np.maximum(scaling.spread, 1e-2))
-        weights = np.concatenate([trust(whitened[ends]), np.full(rows.shape[1], _DEVIATION_WEIGHT)])
-        return cls(relations, scaling, weights, length)
+        weights = np.concatenate([trust(whitened[ends]), np.ones(rows.shape[1])])
+        return cls(relations, scaling, length, weights)
 
     def apply(self, rows: Floats) -> Floats:
         return self.scaling.apply(_summarise(self.relations.whiten(rows), self.length)) * self.weights
@@ -58,13 +57,13 @@ def trust(rows: Floats) -> Floats:
     """How well training shows each column's usual level, from 0.03 to 1.
 
     A wandering column shows few independent values, and will leave its training range without any fault.
-    One that has swung between its quartiles many times, as daily cycles do, has shown its range.
+    One that has swung between its extremes many times, as daily cycles do, has shown its range.
     """
     phi = np.clip(autocorrelation(rows), 0, 1)
     low, high = np.quantile(rows, [0.1, 0.9], axis=0)
     swings = [np.count_nonzero(np.diff(side[side != 0])) for side in ((rows >= high) * 1 - (rows <= low)).T]
     settled = np.clip((np.array(swings) - 4) / 16, 0, 1)
-    return np.maximum(np.sqrt(np.maximum((1 - phi) / (1 + phi), 1e-3)), 0.5 * settled)
+    return np.maximum(np.sqrt(np.maximum((1 - phi) / (1 + phi), 1e-3)), settled)
 
 
 def _pad(rows: Floats, length: int) -> Floats:

@@ -3,4 +3,4 @@
 from immuno_cli.core.algorithms import clustered, matrix, vdetector
 
 FIT = {"clustered": clustered.fit, "v-detector": vdetector.fit, "matrix": matrix.fit}
-AnyRepertoire = clustered.Spheres | clustered.Shaped | vdetector.NonSelfSpheres | matrix.Rings
+AnyRepertoire = clustered.Spheres | clustered.Shaped | vdetector.SpheresInCube | vdetector.SpheresWithHorizon | matrix.Rings

@@ -7,7 +7,7 @@ import numpy as np
 from immuno_cli import limits
 from immuno_cli.core.algorithms import representatives
 from immuno_cli.core.algorithms.clusters import k_means, suspects
-from immuno_cli.core.algorithms.distances import nearest, squared_distances
+from immuno_cli.core.algorithms.distances import nearest, squared_distances, tiles
 from immuno_cli.core.algorithms.ellipsoids import Ellipsoids
 from immuno_cli.core.algorithms.protocol import Generation, SelfSet
 from immuno_cli.core.algorithms.ranks import RankScale
@@ -16,8 +16,8 @@ from immuno_cli.errors import ImmunoError
 from immuno_cli.settings import Settings
 
 _MOST_ROWS = 16_000
-_MOST_ELLIPSOIDS = 32
-_MOST_WINDOW_SPHERES = 32
+_MOST_ELLIPSOIDS = 24
+_MOST_WINDOW_SPHERES = 128
 
 
 @dataclass(frozen=True)
@@ -36,19 +36,20 @@ class Spheres:
 
 @dataclass(frozen=True)
 class Shaped:
-    """Two views: small spheres on ranks follow the detail, and ellipsoids follow the relations."""
+    """Three views of a point. Small spheres on ranks follow the detail, and ellipsoids the relations."""
 
     ranks: RankScale
     spheres: Spheres
-    ellipsoids: Ellipsoids
+    # Of all rows, and of all but the suspects: those may be faults, or the rare end of what is normal.
+    lenient: Ellipsoids
+    strict: Ellipsoids
 
     def __len__(self) -> int:
-        return len(self.spheres) + len(self.ellipsoids.centres)
+        return len(self.spheres) + len(self.lenient.centres) + len(self.strict.centres)
 
     def score(self, points: Floats) -> Floats:
-        return np.column_stack(
-            [self.spheres.score(self.ranks.apply(points)), self.ellipsoids.distance(points)]
-        )
+        by_spheres = self.spheres.score(self.ranks.apply(points))
+        return np.column_stack([by_spheres, self.lenient.distance(points), self.strict.distance(points)])
 
 
 def fit(self_set: SelfSet, settings: Settings, rng: Rng) -> tuple[Spheres | Shaped, Generation]:
@@ -62,7 +63,7 @@ def fit(self_set: SelfSet, settings: Settings, rng: Rng) -> tuple[Spheres | Shap
         centres = representatives.from_shells(points, most, settings.clusters, rng)
     elif settings.representatives == "centroids":
         centres = representatives.nearest_to_centroids(points, most, rng)
-    elif self_set.summarised or most == 1:
+    elif self_set.summarised or most < 3:
         centres, _ = k_means(points, min(most, _MOST_WINDOW_SPHERES), rng)
     else:
         return _fit_shaped(points, most, rng), Generation()
@@ -73,16 +74,20 @@ def _fit_shaped(points: Floats, most: int, rng: Rng) -> Shaped:
     ranks = RankScale.fit(points)
     ranked = ranks.apply(points)
     suspect = suspects(ranked, rng)
-    ellipsoids = Ellipsoids.fit(points[~suspect], min(_MOST_ELLIPSOIDS, most // 2), rng)
-    centres, labels = k_means(ranked, most - len(ellipsoids.centres), rng, rounds=5)
+    each = min(_MOST_ELLIPSOIDS, most // 3)
+    lenient, strict = Ellipsoids.fit(points, each, rng), Ellipsoids.fit(points[~suspect], each, rng)
+    centres, labels = k_means(ranked, most - len(lenient.centres) - len(strict.centres), rng, rounds=5)
     suspect_share = np.bincount(labels, suspect) / np.bincount(labels)
-    return Shaped(
-        ranks,
-        Spheres(centres, 2 * _usual_squared_gap(centres) * suspect_share),
-        ellipsoids,
+    return Shaped(ranks, Spheres(centres, 4 * suspect_share * _squared_gaps(centres)), lenient, strict)
+
+
+def _squared_gaps(centres: Floats) -> Floats:
+    """From each centre to the next, or the usual gap if that is wider."""
+    second = min(1, len(centres) - 1)
+    gaps = np.concatenate(
+        [
+            np.partition(squared_distances(centres[tile], centres), second, axis=1)[:, second]
+            for tile in tiles(len(centres), len(centres))
+        ]
     )
-
-
-def _usual_squared_gap(centres: Floats) -> float:
-    squares = np.sort(squared_distances(centres[:256], centres), axis=1)
-    return float(np.median(squares[:, min(1, len(centres) - 1)]))
+    return np.maximum(gaps, np.median(gaps))

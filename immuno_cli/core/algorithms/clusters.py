@@ -6,6 +6,7 @@ from immuno_cli.core.algorithms.distances import nearest_distance
 from immuno_cli.core.arrays import Floats, Ints, Mask, Rng, at_most
 
 _SUSPECT_SHARE = 0.03
+_LARGE_SHARE = 0.04
 
 
 def k_means(points: Floats, count: int, rng: Rng, rounds: int = 10) -> tuple[Floats, Ints]:
@@ -28,19 +29,23 @@ def k_means(points: Floats, count: int, rng: Rng, rounds: int = 10) -> tuple[Flo
 
 
 def strangeness(points: Floats, rng: Rng) -> Floats:
-    """Mean distance to four coarse clusterings, each of its own share of the rows.
+    """Mean distance to the large clusters of four coarse clusterings, each of its own share of the rows.
 
-    The strangest rows are left out of the next round, so a small group cannot keep a centre to itself.
+    The strangest rows are left out of the next round, so that they cannot pull a centre their way.
     """
     count = int(np.clip(len(points) // 32, 1, 8))
-    sample = at_most(4_000, points, rng)
-    kept = sample
-    for _ in range(3):
+    kept = sample = at_most(4_000, points, rng)
+    for _ in range(2):
         shares = np.array_split(rng.permutation(kept), min(4, len(kept)))
-        clusterings = [k_means(share, count, rng, rounds=5)[0] for share in shares]
+        clusterings = [_large_centres(share, count, rng) for share in shares]
         distance = np.mean([nearest_distance(sample, centres) for centres in clusterings], axis=0)
         kept = sample[distance <= np.quantile(distance, 0.95)]
     return np.mean([nearest_distance(points, centres) for centres in clusterings], axis=0)
+
+
+def _large_centres(points: Floats, count: int, rng: Rng) -> Floats:
+    centres, labels = k_means(points, count, rng, rounds=5)
+    return centres[np.bincount(labels) >= _LARGE_SHARE * len(points)]
 
 
 def suspects(points: Floats, rng: Rng) -> Mask:

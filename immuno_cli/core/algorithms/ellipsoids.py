@@ -34,12 +34,9 @@ class Ellipsoids:
         centres, labels = k_means(points, count, rng)
         residuals = points - centres[labels]
         pooled, sizes = _mean_variance(residuals), np.bincount(labels)
+        # A small cluster says little about its shape, so it is drawn towards a sphere.
         shapes = [
-            Covariance.fit(
-                residuals[labels == cluster],
-                pooled * (0.01 + 3 / size),
-                _RANK,
-            )
+            Covariance.fit(residuals[labels == cluster], pooled * (0.01 + 3 / size), _RANK)
             for cluster, size in enumerate(sizes)
         ]
         volumes = np.array([shape.mean_log_variance() for shape in shapes]) * width / 2
@@ -49,7 +46,7 @@ class Ellipsoids:
             centres,
             np.array([(s.axes * np.sqrt(1 / s.rest - 1 / s.variances)).T for s in shapes]),
             np.array([shape.rest for shape in shapes]),
-            np.exp((1 * (volumes - volumes.mean()) - 2 * shares) / (width + _TAIL)),
+            np.exp((volumes - volumes.mean() - 2 * shares) / (width + _TAIL)),
         )
 
     def distance(self, points: Floats) -> Floats:

@@ -6,23 +6,28 @@ from statistics import NormalDist
 
 import numpy as np
 
+from immuno_cli.core.algorithms.clusters import suspects
 from immuno_cli.core.algorithms.protocol import Generation, SelfSet
-from immuno_cli.core.arrays import Floats, Mask, Rng
+from immuno_cli.core.arrays import Floats, Mask, Rng, at_most
 from immuno_cli.core.covariance import Covariance
 from immuno_cli.errors import ImmunoError
 from immuno_cli.settings import Settings
 
 _BATCH = 128
+_MOST_ROWS = 10_000
 _MOST_DRAWS = 50_000
 _DRAWS_PER_DETECTOR = 50
 
 
-def metric_for(self_set: SelfSet, settings: Settings) -> Covariance:
-    points = self_set.points
+def whitened_self(self_set: SelfSet, settings: Settings, rng: Rng) -> tuple[Covariance, Floats]:
+    """The metric in which detectors are round, and the self points in it."""
+    points = self_set.points if settings.published else at_most(_MOST_ROWS, self_set.points, rng)
     if settings.published or self_set.summarised:
-        return Covariance.identity(points.shape[1])
+        return Covariance.identity(points.shape[1]), points
+    points = points[~suspects(points, rng)]
     centred = points - points.mean(axis=0)
-    return Covariance.fit(centred, floor=0.01 * float((centred**2).mean()) + 1e-6)
+    metric = Covariance.fit(centred, floor=0.01 * float((centred**2).mean()) + 1e-6)
+    return metric, metric.whiten(points)
 
 
 def draw_candidates(points: Floats, settings: Settings, rng: Rng) -> Floats:
@@ -32,7 +37,7 @@ def draw_candidates(points: Floats, settings: Settings, rng: Rng) -> Floats:
             return rng.uniform(points.min(axis=0), points.max(axis=0), size)
         return rng.random(size)
     # In many dimensions uniform candidates miss the data, so these start on it and step off at many scales.
-    steps = np.exp(rng.uniform(np.log(0.1), np.log(3), (_BATCH, 1)))
+    steps = np.exp(rng.uniform(np.log(0.3), np.log(3), (_BATCH, 1)))
     return points[rng.integers(len(points), size=_BATCH)] + steps * rng.standard_normal(size)
 
 
@@ -47,7 +52,7 @@ def generate(
     stop = "ran out of candidates"
     for _ in range(max(_MOST_DRAWS, _DRAWS_PER_DETECTOR * settings.max_detectors) // _BATCH):
         batch = draw()
-        covered = (distances(batch, centres) <= radii).any(axis=1)
+        covered: Mask = (distances(batch, centres) <= radii).sum(axis=1) > 0
         batch_radii = np.full(len(batch), -1.0)
         batch_radii[~covered] = radii_of(batch[~covered])
         kept = _keep_in_order(batch, batch_radii, covered, distances)
@@ -74,7 +79,7 @@ def generate(
 def _keep_in_order(
     batch: Floats, radii: Floats, covered: Mask, distances: Callable[[Floats, Floats], Floats]
 ) -> Mask:
-    """Which candidates become detectors. Those that earlier ones of the batch cover are marked in `covered`."""
+    """Which candidates become detectors. Marks in `covered` those that earlier ones cover."""
     kept = np.zeros(len(batch), bool)
     free = np.flatnonzero(radii >= 0)
     covers = distances(batch[free], batch) <= radii[free, None]

@@ -6,41 +6,43 @@ from functools import partial
 import numpy as np
 
 from immuno_cli.core.algorithms.distances import euclidean, relative, tiles
-from immuno_cli.core.algorithms.generation import draw_candidates, generate, metric_for
+from immuno_cli.core.algorithms.generation import draw_candidates, generate, whitened_self
 from immuno_cli.core.algorithms.protocol import ROUNDING, Generation, SelfSet
-from immuno_cli.core.arrays import Floats, Rng, at_most, shaped
+from immuno_cli.core.arrays import Floats, Rng, shaped
 from immuno_cli.core.covariance import Covariance
 from immuno_cli.settings import Settings
-
-_MOST_ROWS = 5_000
 
 
 @dataclass(frozen=True)
 class Rings:
     metric: Covariance
+    # The number of data columns under the paper's distance; 0 under the Euclidean one.
+    relative_columns: int
+    # As published, the worst ring decides. Otherwise all outer edges vote, which one odd ring cannot sway.
+    votes: bool
     centres: Floats = shaped("count", "FEATURES")
     inner: Floats = shaped("count")
     outer: Floats = shaped("count")
-    # The number of data columns under the paper's distance; 0 under the Euclidean one.
-    relative_columns: int
 
     def __len__(self) -> int:
         return len(self.centres)
 
     def score(self, points: Floats) -> Floats:
-        """How far each point lies off its worst ring, in ring widths; negative within all of them."""
+        """How far each point lies off the rings, in ring widths; negative within all of them."""
         points = self.metric.whiten(points)
-        middles, widths = (
-            (self.inner + self.outer)[:, None] / 2,
-            (self.outer - self.inner)[:, None] + 2 * ROUNDING,
-        )
-        worst = np.empty(len(points))
+        inner, widths = self.inner[:, None] - ROUNDING, (self.outer - self.inner)[:, None] + 2 * ROUNDING
+        scores = np.empty(len(points))
         for tile in tiles(len(points), len(self)):
-            off = _distances(self.centres, points[tile], self.relative_columns)
-            off -= middles
-            off /= widths
-            worst[tile] = np.abs(off, out=off).max(axis=0)
-        return worst[:, None] - 0.5
+            # 0 on a ring's inner edge and 1 on its outer one.
+            across = _distances(self.centres, points[tile], self.relative_columns)
+            across -= inner
+            across /= widths
+            in_hole = -across.min(axis=0)
+            if self.votes:
+                scores[tile] = across.mean(axis=0) - 1 + np.maximum(in_hole, 0)
+            else:
+                scores[tile] = np.maximum(across.max(axis=0) - 1, in_hole)
+        return scores[:, None]
 
 
 def _distances(points: Floats, others: Floats, relative_columns: int) -> Floats:
@@ -48,27 +50,22 @@ def _distances(points: Floats, others: Floats, relative_columns: int) -> Floats:
 
 
 def fit(self_set: SelfSet, settings: Settings, rng: Rng) -> tuple[Rings, Generation]:
-    metric = metric_for(self_set, settings)
-    points = metric.whiten(
-        self_set.points if settings.published else at_most(_MOST_ROWS, self_set.points, rng)
-    )
+    metric, points = whitened_self(self_set, settings, rng)
     relative_columns = self_set.columns if settings.distance == "relative" else 0
     distances = partial(_distances, relative_columns=relative_columns)
 
-    def radii_of(candidates: Floats) -> Floats:
-        closest = [
-            distances(candidates, points[tile]).min(axis=1) for tile in tiles(len(points), len(candidates))
-        ]
-        return np.min(closest, axis=0) - (settings.self_radius or 0.0)
+    def edges(centres: Floats) -> tuple[Floats, Floats]:
+        """The least and the greatest distance from each centre to self."""
+        inner, outer = np.full(len(centres), np.inf), np.zeros(len(centres))
+        for tile in tiles(len(points), len(centres)):
+            found = distances(points[tile], centres)
+            inner, outer = np.minimum(inner, found.min(axis=0)), np.maximum(outer, found.max(axis=0))
+        return inner, outer
 
     centres, _, generation = generate(
-        lambda: draw_candidates(points, settings, rng), radii_of, distances, settings
+        lambda: draw_candidates(points, settings, rng),
+        lambda candidates: edges(candidates)[0] - (settings.self_radius or 0.0),
+        distances,
+        settings,
     )
-    # Outside the published form a ring may leave out 1% on each side, so no single row sets its edge.
-    spare = 0.0 if settings.published else 0.01
-    edges = [
-        np.quantile(distances(centres[tile], points), [spare, 1 - spare], axis=1)
-        for tile in tiles(len(centres), len(points))
-    ]
-    inner, outer = np.hstack(edges)
-    return Rings(metric, centres, inner, outer, relative_columns), generation
+    return Rings(metric, relative_columns, not settings.published, centres, *edges(centres)), generation

@@ -7,7 +7,7 @@ import numpy as np
 from immuno_cli.core.arrays import Floats, shaped
 
 _KNOTS = 65
-_RANGE_WEIGHT = 6
+_RANGE_WEIGHT = 14
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class RankScale:
             (column.searchsorted(at, "left") + column.searchsorted(at, "right")) / 2
             for column, at in zip(columns, knots, strict=True)
         ]
-        ranges = np.minimum(knots[:, -1] - knots[:, 0], 1e3)
+        ranges = knots[:, -1] - knots[:, 0]
         return cls(knots, ndtri(np.array(mid_ranks) / count), _RANGE_WEIGHT / np.where(ranges > 0, ranges, 1))
 
     def apply(self, points: Floats) -> Floats:

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from immuno_cli.core.algorithms.distances import euclidean, nearest, nearest_distance
-from immuno_cli.core.algorithms.generation import draw_candidates, generate, metric_for
+from immuno_cli.core.algorithms.generation import draw_candidates, generate, whitened_self
 from immuno_cli.core.algorithms.protocol import ROUNDING, Generation, SelfSet
-from immuno_cli.core.arrays import Floats, Rng, at_most, shaped
+from immuno_cli.core.arrays import Floats, Rng, shaped, squared_norms
 from immuno_cli.core.covariance import Covariance
 from immuno_cli.settings import Settings
-
-_MOST_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -19,34 +17,44 @@ class NonSelfSpheres:
     metric: Covariance
     centres: Floats = shaped("count", "FEATURES")
     radii: Floats = shaped("count")
-    # One inside-out detector, for all that lies beyond the others. The published form has none.
-    horizon: Floats = shaped("horizons", "FEATURES")
 
     def __len__(self) -> int:
         return len(self.centres)
 
-    def score(self, points: Floats) -> Floats:
+    def depth(self, whitened: Floats) -> Floats:
         """How deep each point lies in its detector; negative outside all of them."""
-        points = self.metric.whiten(points)
         # (d² - r²) / 2r is close to d - r near the edge, and one matrix product finds its least.
         widths = 2 * np.maximum(self.radii, ROUNDING)
-        winners, squares = nearest(points, self.centres, -(self.radii**2), 1 / widths)
-        depth = (self.radii[winners] ** 2 - squares) / widths[winners] - ROUNDING
-        if not len(self.horizon):
-            return depth[:, None]
-        return np.column_stack(
-            [
-                np.maximum(depth, -0 * np.median(self.radii)),
-                nearest_distance(points, self.horizon),
-            ]
-        )
+        winners, squares = nearest(whitened, self.centres, -(self.radii**2), 1 / widths)
+        return (self.radii[winners] ** 2 - squares) / widths[winners] - ROUNDING
 
 
-def fit(self_set: SelfSet, settings: Settings, rng: Rng) -> tuple[NonSelfSpheres, Generation]:
-    metric = metric_for(self_set, settings)
-    points = metric.whiten(
-        self_set.points if settings.published else at_most(_MOST_ROWS, self_set.points, rng)
-    )
+@dataclass(frozen=True)
+class SpheresInCube(NonSelfSpheres):
+    """The published form. It knows only the unit cube, and what is beyond self's reach of that is non-self."""
+
+    low: Floats = shaped("FEATURES")
+    high: Floats = shaped("FEATURES")
+
+    def score(self, points: Floats) -> Floats:
+        beyond = np.sqrt(squared_norms(points - np.clip(points, self.low, self.high)))
+        depth = self.depth(points)
+        return np.where(beyond > 0, np.maximum(depth, beyond), depth)[:, None]
+
+
+@dataclass(frozen=True)
+class SpheresWithHorizon(NonSelfSpheres):
+    """A few hundred spheres cannot fill a space of many dimensions, so an inside-out one takes the rest."""
+
+    middle: Floats = shaped("FEATURES")
+
+    def score(self, points: Floats) -> Floats:
+        points = self.metric.whiten(points)
+        return np.column_stack([np.maximum(self.depth(points), 0), np.sqrt(squared_norms(points - self.middle))])
+
+
+def fit(self_set: SelfSet, settings: Settings, rng: Rng) -> tuple[SpheresInCube | SpheresWithHorizon, Generation]:
+    metric, points = whitened_self(self_set, settings, rng)
     self_radius = settings.self_radius or 0.0
 
     def radii_of(candidates: Floats) -> Floats:
@@ -60,5 +68,7 @@ def fit(self_set: SelfSet, settings: Settings, rng: Rng) -> tuple[NonSelfSpheres
     centres, radii, generation = generate(
         lambda: draw_candidates(points, settings, rng), radii_of, euclidean, settings
     )
-    horizon = points[:0] if settings.published else points.mean(axis=0, keepdims=True)
-    return NonSelfSpheres(metric, centres, radii, horizon), generation
+    if not settings.published:
+        return SpheresWithHorizon(metric, centres, radii, points.mean(axis=0)), generation
+    low, high = np.minimum(points.min(axis=0), 0) - self_radius, np.maximum(points.max(axis=0), 1) + self_radius
+    return SpheresInCube(metric, centres, radii, low, high), generation

@@ -1,0 +1,50 @@
+"""Generated inputs, and whole processes timed side by side."""
+
+import compileall
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import immuno_cli
+
+IMMUNO = shlex.quote(str(Path(sys.executable).with_name("immuno")))
+PEER = shlex.join([sys.executable, str(Path(__file__).resolve().with_name("peer_scripts.py"))])
+# A small go-between reports the memory, since a child's peak starts at the size of the process it forks from.
+_PEAK = "import resource as r, subprocess as s, sys; s.run(sys.argv[1], shell=True, check=True, stdout=s.DEVNULL); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+
+
+def generated(rows, columns, seed):
+    """Correlated readings in four operating modes. The seed changes the rows, not their distribution."""
+    shape, rng = np.random.default_rng(columns), np.random.default_rng(seed)
+    modes, mixing = shape.normal(50, 3, (4, columns)), shape.normal(size=(5, columns))
+    values = modes[rng.integers(4, size=rows)] + rng.normal(size=(rows, 5)) @ mixing + rng.normal(size=(rows, columns))
+    return pl.DataFrame(values.round(4), [f"x{index}" for index in range(columns)], orient="row")
+
+
+def write_generated(path, rows, columns=10, seed=1):
+    with Path(path).open("wb") as stream:
+        for start in range(0, rows, 500_000):
+            generated(min(500_000, rows - start), columns, [seed, start]).write_csv(stream, include_header=not start)
+
+
+def compile_package():
+    compileall.compile_dir(Path(immuno_cli.__file__).parent, quiet=1)
+
+
+def seconds(*commands, repeats):
+    """The median time of each shell command, over interleaved runs."""
+    times = np.zeros((repeats, len(commands)))
+    for repeat, index in np.ndindex(times.shape):
+        started = time.perf_counter()
+        subprocess.run(commands[index], shell=True, check=True, stdout=subprocess.DEVNULL)
+        times[repeat, index] = time.perf_counter() - started
+    return np.median(times, axis=0)
+
+
+def megabytes(command):
+    return int(subprocess.check_output([sys.executable, "-c", _PEAK, command])) * 1024 / 1e6

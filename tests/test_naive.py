@@ -1,0 +1,119 @@
+"""The fast numeric code against slow, obvious versions."""
+
+import numpy as np
+import pytest
+from scipy.linalg import fractional_matrix_power
+from scipy.spatial.distance import cdist
+
+from immuno_cli.core.algorithms import FIT
+from immuno_cli.core.algorithms.distances import nearest
+from immuno_cli.core.algorithms.protocol import SelfSet
+from immuno_cli.core.calibration import folds
+from immuno_cli.core.covariance import Covariance
+from immuno_cli.core.expectation import Expectation
+from immuno_cli.core.track import follow
+from immuno_cli.core.windows import Summaries
+from immuno_cli.settings import resolve
+
+
+@pytest.fixture
+def points(rng):
+    return rng.normal(size=(400, 4)) @ rng.normal(size=(4, 4))
+
+
+def dense(covariance):
+    outside = np.eye(len(covariance.axes)) - covariance.axes @ covariance.axes.T
+    return covariance.axes @ np.diag(covariance.variances) @ covariance.axes.T + covariance.rest * outside
+
+
+def whitened(covariance, rows):
+    return rows @ fractional_matrix_power(dense(covariance), -0.5).real
+
+
+def fitted(algorithm, points, rng):
+    return FIT[algorithm](SelfSet(points[:300], 4, False), resolve({"algorithm": algorithm, "max_detectors": 60}), rng)[0]
+
+
+def test_nearest_finds_the_nearest_far_from_the_origin(points):
+    winners, squares = nearest(points[:350] + 1e6, points[350:] + 1e6)
+    np.testing.assert_array_equal(winners, cdist(points[:350], points[350:]).argmin(axis=1))
+    np.testing.assert_allclose(np.sqrt(squares), cdist(points[:350], points[350:]).min(axis=1), atol=1e-8)
+
+
+def test_covariance_is_the_sample_covariance_plus_its_floor(points):
+    covariance = Covariance.fit(points, floor=0.1)
+    matrix = points.T @ points / len(points) + 0.1 * np.eye(4)
+    np.testing.assert_allclose(dense(covariance), matrix)
+    np.testing.assert_allclose(covariance.solve(points), points @ np.linalg.inv(matrix))
+    assert np.trace(dense(Covariance.fit(points, floor=0.1, rank=2))) == pytest.approx(np.trace(matrix))
+
+
+def test_shaped_detectors(points, rng):
+    found = fitted("clustered", points, rng)
+    spheres, ellipsoids, ranks = found.spheres, found.ellipsoids, found.ranks
+    for point, views in zip(points[300:], found.score(points[300:]), strict=True):
+        ranked = [np.interp(x, ranks.knots[i], ranks.heights[i]) + x * ranks.slopes[i] for i, x in enumerate(point)]
+        by_spheres = min(((ranked - c) ** 2).sum() + h for c, h in zip(spheres.centres, spheres.handicaps, strict=True))
+        by_ellipsoids = min(
+            (offset @ (np.eye(4) / rest - axes.T @ axes) @ offset + 5) * penalty
+            for offset, axes, rest, penalty in zip(
+                whitened(ellipsoids.metric, point) - ellipsoids.centres, ellipsoids.axes, ellipsoids.rests, ellipsoids.penalties, strict=True
+            )
+        )
+        np.testing.assert_allclose(views**2, [by_spheres, by_ellipsoids], rtol=1e-4)
+
+
+def test_non_self_spheres(points, rng):
+    found = fitted("v-detector", points, rng)
+    own, others = whitened(found.metric, points[:300]), whitened(found.metric, 2 * points[300:])
+    np.testing.assert_allclose(found.radii, cdist(found.centres, own).min(axis=1), rtol=1e-4)
+    depth = ((found.radii**2 - cdist(others, found.centres) ** 2) / (2 * found.radii)).max(axis=1)
+    expected = np.column_stack([np.maximum(depth, 0), np.linalg.norm(others - own.mean(axis=0), axis=1)])
+    assert (depth > 0).any()
+    np.testing.assert_allclose(found.score(2 * points[300:]), expected, atol=1e-4)
+
+
+def test_voting_rings(points, rng):
+    found = fitted("matrix", points, rng)
+    own, others = (cdist(whitened(found.metric, rows), found.centres) for rows in (points[:300], 2 * points[300:]))
+    inner, outer = own.min(axis=0), own.max(axis=0)
+    expected = ((others - outer) / (outer - inner)).mean(axis=1) + ((inner - others) / (outer - inner)).max(axis=1).clip(0)
+    np.testing.assert_allclose(found.score(2 * points[300:])[:, 0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("length", [2, 7, 10, 16])
+def test_window_summaries(points, length):
+    summaries = Summaries.fit(points, np.arange(length - 1, 400), length)
+    rows = whitened(summaries.relations, points)
+    windows = [rows[end - length : end] for end in range(length, 401)]
+    expected = summaries.scaling.apply(np.array([np.r_[w.mean(axis=0), w.std(axis=0)] for w in windows]))
+    np.testing.assert_allclose(summaries.apply(points)[length - 1 :], expected * summaries.weights, atol=5e-3)
+
+
+def test_filling_is_the_conditional_mean(points, rng):
+    expectation = Expectation.fit(points[:150], rng)
+    matrix, rows = dense(expectation.within), points[150:200].copy()
+    rows[:, :2] = np.nan
+    shown = expectation.scaling.apply(points[150:200])[:, 2:] - expectation.centres[0, 2:]
+    expected = expectation.centres[0, :2] + shown @ np.linalg.solve(matrix[2:, 2:], matrix[2:, :2])
+    np.testing.assert_allclose(expectation.scaling.apply(expectation.fill(rows))[:, :2], expected, atol=1e-8)
+
+
+def test_track_matches_a_row_by_row_count(rng):
+    values, breaks = rng.choice([1.0, 2.0, np.nan], (300, 1)), rng.random(300) < 0.05
+    first = follow(values[:111], breaks[:111], True)
+    track = first.then(follow(values[111:], breaks[111:], True, first))
+    last, age, repeats, absences = np.nan, 0, 0, 0
+    for row, (value,) in enumerate(values):
+        last, age = (np.nan, 1) if breaks[row] else (last, age + 1)
+        repeats, absences = (repeats + 1) * (value == last), (absences + 1) * np.isnan(value)
+        found = [track.previous[row, 0], track.age[row], track.repeats[row, 0], track.absences[row, 0]]
+        np.testing.assert_array_equal(found, [last, age, repeats, absences])
+        last = last if np.isnan(value) else value
+
+
+@pytest.mark.parametrize("window", [1, 10])
+def test_folds_hold_out_each_row_once_and_share_no_window(window, rng):
+    pairs = folds(np.arange(200), window, window > 1, rng)
+    assert sorted(np.concatenate([held for _, held in pairs])) == list(range(200))
+    assert all(np.abs(learned[:, None] - held).min() >= window for learned, held in pairs)
