@@ -19,7 +19,9 @@ def unchanged(frame):
 
 
 def with_time(frame):
-    return frame.with_columns(time=(pl.lit(datetime(2025, 1, 1)) + pl.duration(seconds=pl.row_index())).dt.to_string("%F %T"))
+    return frame.with_columns(
+        time=(pl.lit(datetime(2025, 1, 1)) + pl.duration(seconds=pl.row_index())).dt.to_string("%F %T")
+    )
 
 
 def with_note(frame):
@@ -33,7 +35,9 @@ def with_holes(frame):
 
 def with_categories(frame):
     rng = np.random.default_rng(0)
-    return frame.with_columns(mode=rng.choice(["run", "idle", "wash"], len(frame)), site=rng.choice(list("abcdefgh"), len(frame)))
+    return frame.with_columns(
+        mode=rng.choice(["run", "idle", "wash"], len(frame)), site=rng.choice(list("abcdefgh"), len(frame))
+    )
 
 
 # Each case: rows, columns, a change to both tables, and other ways in which it differs.
@@ -63,12 +67,19 @@ def measure(rows, columns, change, ways, repeats):
     source = "cat test.csv | {} -" if ways.get("pipe") else "{} test.csv"
     cells = []
     for algorithm in ALGORITHMS:
-        (learning,) = seconds(f"{IMMUNO} train train.csv -o m.npz --algorithm {algorithm} --window 1 {ways.get('train', '')} 2>&1", repeats=1)
-        (judging,) = seconds(source.format(f"{IMMUNO} detect m.npz -o out.csv {ways.get('detect', '')}"), repeats=repeats)
+        (learning,) = seconds(
+            f"{IMMUNO} train train.csv -o m.npz --algorithm {algorithm} --window 1 {ways.get('train', '')} 2>&1",
+            repeats=1,
+        )
+        (judging,) = seconds(
+            source.format(f"{IMMUNO} detect m.npz -o out.csv {ways.get('detect', '')}"), repeats=repeats
+        )
         cells.append(f"{learning:.1f} / {judging:.2f}")
     if not ways.get("peer"):
         return [*cells, ""]
-    times = seconds(f"{PEER} tuned train p.pkl train.csv", f"{PEER} tuned detect p.pkl test.csv out.csv", repeats=repeats)
+    times = seconds(
+        f"{PEER} tuned train p.pkl train.csv", f"{PEER} tuned detect p.pkl test.csv out.csv", repeats=repeats
+    )
     return [*cells, "{:.1f} / {:.2f}".format(*times)]
 
 
@@ -92,7 +103,11 @@ def main():
     given = arguments(__doc__, data=False, repeats=3, only="")
     compile_package()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        rows = [[name, f"{case[0]:,}", *measure(*case, given.repeats)] for name, case in CASES.items() if given.only in name]
+        rows = [
+            [name, f"{case[0]:,}", *measure(*case, given.repeats)]
+            for name, case in CASES.items()
+            if given.only in name
+        ]
         print_table(["Seconds to `train` / `detect`", "Rows judged", *ALGORITHMS, "Tuned script"], rows)
         if not given.only:
             print_table(["Command", "Seconds"], other_commands(given.repeats))

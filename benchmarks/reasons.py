@@ -17,7 +17,9 @@ def measure(path, algorithm):
     rng = np.random.default_rng(0)
     rows = test[~anomalous][:ROWS].copy()
     columns = rng.choice(np.flatnonzero(train.std(axis=0) > 0), len(rows))
-    rows[np.arange(len(rows)), columns] += rng.choice([-1, 1], len(rows)) * DEVIATIONS * train.std(axis=0)[columns]
+    rows[np.arange(len(rows)), columns] += (
+        rng.choice([-1, 1], len(rows)) * DEVIATIONS * train.std(axis=0)[columns]
+    )
     results = AnomalyDetector(algorithm, window=1).fit(train).explain(rows)
     named = results["anomaly_reason"].str.extract(r"^column_(\d+)=").cast(int).fill_null(0).to_numpy() - 1
     return (results["anomaly_status"] == "anomaly").mean(), (named == columns).mean()
@@ -28,8 +30,19 @@ def main():
     for algorithm in ALGORITHMS:
         alarmed, right = np.array(Parallel(-1)(delayed(measure)(path, algorithm) for path in paths)).T
         worst = ", ".join(f"{paths[index].stem} {right[index]:.0%}" for index in right.argsort()[:3])
-        rows.append([algorithm, f"{alarmed.mean():.1%}", f"{right.mean():.1%}", f"{right.sum() / alarmed.sum():.1%}", worst])
-    print_table(["Algorithm", "Alarms", "Alarms with the right column first", "The same, of alarms", "Worst sets"], rows)
+        rows.append(
+            [
+                algorithm,
+                f"{alarmed.mean():.1%}",
+                f"{right.mean():.1%}",
+                f"{right.sum() / alarmed.sum():.1%}",
+                worst,
+            ]
+        )
+    print_table(
+        ["Algorithm", "Alarms", "Alarms with the right column first", "The same, of alarms", "Worst sets"],
+        rows,
+    )
 
 
 if __name__ == "__main__":

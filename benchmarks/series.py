@@ -80,7 +80,10 @@ def skab(folder, method, seed):
 
 def tennessee_eastman(folder, method, seed):
     read = partial(pl.read_csv, infer_schema_length=None)
-    judge, frames = method(read(folder / "train.csv"), 10, seed), list(map(read, sorted(folder.glob("fault-*.csv"))))
+    judge, frames = (
+        method(read(folder / "train.csv"), 10, seed),
+        list(map(read, sorted(folder.glob("fault-*.csv")))),
+    )
     alarms = np.concatenate([judge(frame.drop("fault"))[30:] for frame in frames])
     faults = np.concatenate([frame["fault"][30:] > 0 for frame in frames])
     return alarms[faults].mean(), alarms[~faults].mean()
@@ -103,17 +106,35 @@ def nab(folder, method, seed):
 
 def measure(data, name, seed):
     method = METHODS[name]
-    return *skab(data / "skab", method, seed), *tennessee_eastman(data / "tep", method, seed), *nab(data / "nab", method, seed)
+    return (
+        *skab(data / "skab", method, seed),
+        *tennessee_eastman(data / "tep", method, seed),
+        *nab(data / "nab", method, seed),
+    )
 
 
 def main():
     given = arguments(__doc__, seeds=3)
-    runs = Parallel(-1)(delayed(measure)(given.data, name, seed) for name in METHODS for seed in range(given.seeds))
+    runs = Parallel(-1)(
+        delayed(measure)(given.data, name, seed) for name in METHODS for seed in range(given.seeds)
+    )
     results = dict(zip(METHODS, np.reshape(runs, (len(METHODS), given.seeds, -1)), strict=True))
     line = "{:.3f} / {:.1%}|{:.1%} / {:.2%}|{:.0%} / {:.2%}|{:.0%}"
     rows = [[name, *line.format(*own[0]).split("|")] for name, own in results.items()]
-    rows += [[f"{name}, mean of {given.seeds} seeds", *line.format(*results[name].mean(axis=0)).split("|")] for name in ALGORITHMS]
-    print_table(["Method", "SKAB F1 / false alarms", "TEP detected / false alarms", "NAB events / false alarms", "NAB by chance"], rows)
+    rows += [
+        [f"{name}, mean of {given.seeds} seeds", *line.format(*results[name].mean(axis=0)).split("|")]
+        for name in ALGORITHMS
+    ]
+    print_table(
+        [
+            "Method",
+            "SKAB F1 / false alarms",
+            "TEP detected / false alarms",
+            "NAB events / false alarms",
+            "NAB by chance",
+        ],
+        rows,
+    )
 
 
 if __name__ == "__main__":

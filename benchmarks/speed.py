@@ -25,7 +25,11 @@ def ratio(job, peer, own, theirs, unit="s"):
 def processes(repeats):
     for name, rows in (("train", 20_000), ("10", 10), ("1M", 1_000_000)):
         write_generated(f"{name}.csv", rows, seed=rows)
-    seconds(f"{IMMUNO} train train.csv -o m.npz", *(f"{PEER} {kind} train {kind}.pkl train.csv" for kind in ("usual", "tuned")), repeats=1)
+    seconds(
+        f"{IMMUNO} train train.csv -o m.npz",
+        *(f"{PEER} {kind} train {kind}.pkl train.csv" for kind in ("usual", "tuned")),
+        repeats=1,
+    )
     for size in ("1M", "10"):
         own, usual, tuned = seconds(
             f"{IMMUNO} detect m.npz {size}.csv -o own.csv",
@@ -35,7 +39,9 @@ def processes(repeats):
         yield ratio(f"`detect`, {size} rows", "usual script", own, usual)
         yield ratio(f"`detect`, {size} rows", "tuned script", own, tuned)
     for size, data in (("1M", "1M.csv"), ("20,000", "train.csv")):
-        times = seconds(f"{IMMUNO} train {data} -o big.npz", f"{PEER} usual train big.pkl {data}", repeats=repeats)
+        times = seconds(
+            f"{IMMUNO} train {data} -o big.npz", f"{PEER} usual train big.pkl {data}", repeats=repeats
+        )
         yield ratio(f"`train`, {size} rows", "usual script", *times)
 
 
@@ -51,8 +57,14 @@ def call_seconds(*calls, repeats):
 def in_memory(repeats):
     train, rows = generated(20_000, 10, 0).to_numpy(order="c"), generated(200_000, 10, 1).to_numpy(order="c")
     own, forest, knn = AnomalyDetector().fit(train), IsolationForest().fit(train), KNN().fit(train)
-    calls = (lambda: own.anomaly_score(rows), lambda: forest.score_samples(rows), lambda: knn.decision_function(rows[:10_000]))
-    own_time, forest_time, knn_time = 1e6 * call_seconds(*calls, repeats=repeats) / [len(rows), len(rows), 10_000]
+    calls = (
+        lambda: own.anomaly_score(rows),
+        lambda: forest.score_samples(rows),
+        lambda: knn.decision_function(rows[:10_000]),
+    )
+    own_time, forest_time, knn_time = (
+        1e6 * call_seconds(*calls, repeats=repeats) / [len(rows), len(rows), 10_000]
+    )
     yield ratio("Scoring a row in memory", "IsolationForest", own_time, forest_time, "µs")
     yield ratio("Scoring a row in memory", "PyOD KNN", own_time, knn_time, "µs")
 
@@ -61,8 +73,17 @@ def v_detector(repeats, count=512):
     rows = generated(110_000, 10, 0).to_numpy(order="c")
     rows = (rows - rows.min(axis=0)) / np.ptp(rows, axis=0)
     train, rows = rows[:10_000], rows[10_000:]
-    given = {"algorithm": "v-detector", "preset": "paper", "scale": "none", "max_detectors": count, "coverage": 0.99999}
-    own, peer = AnomalyDetector(settings=given), RNSA(N=count, r=0.001, r_s=0.05, algorithm="V-detector", seed=0, max_discards=10**6)
+    given = {
+        "algorithm": "v-detector",
+        "preset": "paper",
+        "scale": "none",
+        "max_detectors": count,
+        "coverage": 0.99999,
+    }
+    own, peer = (
+        AnomalyDetector(settings=given),
+        RNSA(N=count, r=0.001, r_s=0.05, algorithm="V-detector", seed=0, max_discards=10**6),
+    )
     generation, whole, theirs = call_seconds(
         lambda: vdetector.fit(SelfSet(train, 10, False), resolve(given), np.random.default_rng(0)),
         lambda: own.fit(train),
@@ -80,8 +101,14 @@ def v_detector(repeats, count=512):
 def memory():
     write_generated("10M.csv", 10_000_000)
     for job, command in (("`detect`", "detect m.npz"), ("`train`", "train -o big.npz")):
-        yield [f"{job}, file", *(f"{megabytes(f'{IMMUNO} {command} {size}.csv'):.0f} MB" for size in ("1M", "10M"))]
-        yield [f"{job}, pipe", *(f"{megabytes(f'cat {size}.csv | {IMMUNO} {command}'):.0f} MB" for size in ("1M", "10M"))]
+        yield [
+            f"{job}, file",
+            *(f"{megabytes(f'{IMMUNO} {command} {size}.csv'):.0f} MB" for size in ("1M", "10M")),
+        ]
+        yield [
+            f"{job}, pipe",
+            *(f"{megabytes(f'cat {size}.csv | {IMMUNO} {command}'):.0f} MB" for size in ("1M", "10M")),
+        ]
 
 
 def main():

@@ -73,9 +73,23 @@ def main():
         return "" if np.isnan(figures).all() else f"{np.nanmean(figures):.2%} / {np.nanmax(figures):.2%}"
 
     print_table(
-        ["Method", "Clean", "Dirty", f"Clean, {given.seeds} splits", f"Dirty, {given.seeds} splits", "False alarms, mean / worst"],
         [
-            [method, pair(own[0, 0]), pair(own[0, 1]), pair(own[:, 0]), pair(own[:, 1]), false_alarms(own[:, 0, :, 2])]
+            "Method",
+            "Clean",
+            "Dirty",
+            f"Clean, {given.seeds} splits",
+            f"Dirty, {given.seeds} splits",
+            "False alarms, mean / worst",
+        ],
+        [
+            [
+                method,
+                pair(own[0, 0]),
+                pair(own[0, 1]),
+                pair(own[:, 0]),
+                pair(own[:, 1]),
+                false_alarms(own[:, 0, :, 2]),
+            ]
             for method, own in results.items()
         ],
     )
@@ -83,7 +97,9 @@ def main():
     for index, path in enumerate(paths):
         own = {method: figures[0, 0, index] for method, figures in results.items()}
         best = max(PEERS, key=lambda peer: own[peer][0])
-        rows.append([path.stem, *(pair(own[method]) for method in (*ALGORITHMS, "KNN")), f"{own[best][0]:.3f} {best}"])
+        rows.append(
+            [path.stem, *(pair(own[method]) for method in (*ALGORITHMS, "KNN")), f"{own[best][0]:.3f} {best}"]
+        )
     print_table(["Set", *ALGORITHMS, "KNN", "Best peer's AUC"], rows)
 
 

@@ -22,14 +22,20 @@ def generated(rows, columns, seed):
     """Correlated readings in four operating modes. The seed changes the rows, not their distribution."""
     shape, rng = np.random.default_rng(columns), np.random.default_rng(seed)
     modes, mixing = shape.normal(50, 3, (4, columns)), shape.normal(size=(5, columns))
-    values = modes[rng.integers(4, size=rows)] + rng.normal(size=(rows, 5)) @ mixing + rng.normal(size=(rows, columns))
+    values = (
+        modes[rng.integers(4, size=rows)]
+        + rng.normal(size=(rows, 5)) @ mixing
+        + rng.normal(size=(rows, columns))
+    )
     return pl.DataFrame(values.round(4), [f"x{index}" for index in range(columns)], orient="row")
 
 
 def write_generated(path, rows, columns=10, seed=1):
     with Path(path).open("wb") as stream:
         for start in range(0, rows, 500_000):
-            generated(min(500_000, rows - start), columns, [seed, start]).write_csv(stream, include_header=not start)
+            generated(min(500_000, rows - start), columns, [seed, start]).write_csv(
+                stream, include_header=not start
+            )
 
 
 def compile_package():

@@ -128,7 +128,9 @@ class Settings:
     algorithm: str = keyword(ALGORITHMS, "Method", "Learning")
     false_alarm_rate: float = setting(0.01, fraction, "R", "Share of normal rows that may alarm (0.01).")
     window: int | None = setting(None, _window, "auto|N", "Rows that are judged together (auto).")
-    max_detectors: int = setting(800, whole(1, limits.DETECTORS), "N", "Most detectors to keep (800; matrix 200).")
+    max_detectors: int = setting(
+        512, whole(1, limits.DETECTORS), "N", "Most detectors to keep (512; matrix 200)."
+    )
     seed: int = setting(0, whole(0, 2**31), "N", "Seed of all random choices (0).")
 
     columns: tuple[str, ...] = setting((), names, "A,B", "Learn from these columns only.", "Columns")
@@ -144,7 +146,9 @@ class Settings:
         None, radius, "R", "Use the published verdict at this radius. Implies --preset paper.", PAPER
     )
     radii: tuple[float, ...] = setting((), _radii, "A,B,C", "Radii at which the three levels start.", PAPER)
-    coverage: float = setting(0.99, fraction, "P", "Share of non-self space to cover (0.99; paper 0.97).", PAPER)
+    coverage: float = setting(
+        0.99, fraction, "P", "Share of non-self space to cover (0.99; paper 0.97).", PAPER
+    )
     significance: float = setting(0.05, fraction, "A", "Level of the coverage test (0.05).", PAPER)
     stop: str = keyword(("test", "naive"), "When generation ends")
     candidates: str = keyword(("near-self", "uniform"), "Where detectors are tried")

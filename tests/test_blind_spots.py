@@ -33,12 +33,16 @@ def test_spikes_and_steps_alarm_in_any_column(series, column, sign):
 
 def test_scattered_missing_cells_raise_no_alarms(series, rng):
     detector, _, later = series
-    holed = later.with_columns(later[name].set(pl.Series(rng.random(400) < 0.05), None) for name in later.columns[1:])
+    holed = later.with_columns(
+        later[name].set(pl.Series(rng.random(400) < 0.05), None) for name in later.columns[1:]
+    )
     assert (detector.predict(holed) == -1).mean() <= (detector.predict(later) == -1).mean() + 0.03
 
 
 def test_a_daily_cycle_is_not_taken_for_wandering(rng):
-    log = sensor_log(3000, memories=[0]).with_columns(s0=10 * np.sin(np.arange(3000) / 40) + rng.normal(0, 0.3, 3000))
+    log = sensor_log(3000, memories=[0]).with_columns(
+        s0=10 * np.sin(np.arange(3000) / 40) + rng.normal(0, 0.3, 3000)
+    )
     drifted = log.tail(1000).with_columns(pl.col("s0") + np.linspace(0, 10, 1000))
     assert (AnomalyDetector().fit(log.head(2000)).predict(drifted)[-250:] == -1).mean() > 0.3
 
@@ -61,7 +65,9 @@ def test_a_rare_mode_stays_normal_and_hides_nothing(algorithm, count, share, rng
 
 @pytest.mark.parametrize("rate", [0.01, 0.05])
 def test_the_false_alarm_rate_holds_on_exchangeable_rows(algorithm, rate, rng):
-    rows = np.column_stack([rng.lognormal(size=23_000), rng.standard_t(4, (23_000, 3)), rng.poisson(3, 23_000)])
+    rows = np.column_stack(
+        [rng.lognormal(size=23_000), rng.standard_t(4, (23_000, 3)), rng.poisson(3, 23_000)]
+    )
     detector = AnomalyDetector(algorithm, window=1, false_alarm_rate=rate).fit(rows[:3000])
     assert 0.5 * rate < (detector.predict(rows[3000:]) == -1).mean() < 1.5 * rate
 
@@ -69,6 +75,8 @@ def test_the_false_alarm_rate_holds_on_exchangeable_rows(algorithm, rate, rng):
 def test_train_measures_the_latest_rows_and_names_drift():
     log = sensor_log(1200, memories=(0.0, 0.6, 0.0))
     steady = AnomalyDetector().fit(log).model_.facts
-    drifting = AnomalyDetector().fit(changed(log, "s2", range(900, 1200), np.linspace(1, 5, 300))).model_.facts
+    drifting = (
+        AnomalyDetector().fit(changed(log, "s2", range(900, 1200), np.linspace(1, 5, 300))).model_.facts
+    )
     assert steady.latest_rate < 0.06 and steady.drifting == ()
     assert drifting.latest_rate > 0.5 and drifting.drifting == ("s2",)

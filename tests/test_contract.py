@@ -12,7 +12,9 @@ from immuno_cli import AnomalyDetector, load
 from immuno_cli.core.frames import FrameTable
 from immuno_cli.core.judging import Judge
 
-KINDS = [(name, preset, window) for name in ALGORITHMS for preset in ("default", "paper") for window in (1, 4)]
+KINDS = [
+    (name, preset, window) for name in ALGORITHMS for preset in ("default", "paper") for window in (1, 4)
+]
 
 
 def with_modes(log):
@@ -47,7 +49,9 @@ def test_block_size_changes_nothing(detector, size):
 
 def test_later_rows_never_change_earlier_ones(detector):
     altered = pl.concat([LATER.head(100), LATER.tail(-100).with_columns(s1=1e6)])
-    assert_frame_equal(detector.explain(altered).head(100), detector.explain(LATER.head(100)), check_exact=True)
+    assert_frame_equal(
+        detector.explain(altered).head(100), detector.explain(LATER.head(100)), check_exact=True
+    )
 
 
 def test_saving_and_loading_changes_nothing(detector):
@@ -56,10 +60,17 @@ def test_saving_and_loading_changes_nothing(detector):
 
 
 def test_p_values_are_conformal_and_every_anomaly_has_a_reason(detector):
-    results, held_out = detector.explain(LATER).drop_nulls("anomaly_score"), detector.model_.calibration.held_out
-    expected = [(1 + (held_out >= score).sum()) / (1 + len(held_out)) for score in results["anomaly_score"].to_numpy()]
+    results, held_out = (
+        detector.explain(LATER).drop_nulls("anomaly_score"),
+        detector.model_.calibration.held_out,
+    )
+    expected = [
+        (1 + (held_out >= score).sum()) / (1 + len(held_out)) for score in results["anomaly_score"].to_numpy()
+    ]
     np.testing.assert_allclose(results["anomaly_p"], expected)
     alarms = results.filter(anomaly_status="anomaly")
-    assert len(alarms) and not alarms["anomaly_reason"].null_count() and not alarms["anomaly_level"].null_count()
+    assert (
+        len(alarms) and not alarms["anomaly_reason"].null_count() and not alarms["anomaly_level"].null_count()
+    )
     if detector.preset == "default":
         assert ((results["anomaly_p"] <= 0.01) == (results["anomaly_status"] == "anomaly")).all()

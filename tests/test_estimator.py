@@ -25,7 +25,9 @@ def command_scores(model, data):
     return pl.Series(run("detect", model, data).column("anomaly_score")).cast(float, strict=False).to_numpy()
 
 
-@pytest.mark.parametrize("read", [pl.read_csv, pd.read_csv, lambda path: pd.read_csv(path, parse_dates=["time"])])
+@pytest.mark.parametrize(
+    "read", [pl.read_csv, pd.read_csv, lambda path: pd.read_csv(path, parse_dates=["time"])]
+)
 def test_python_and_the_command_share_models_and_scores(read):
     healthy, faults = SAMPLES / "sensors_normal.csv", SAMPLES / "sensors_faults.csv"
     run("train", healthy, "-o", "command.npz")
@@ -38,7 +40,9 @@ def test_python_and_the_command_share_models_and_scores(read):
 def test_arrays_go_by_position(n_model):
     fresh = normal_table(50, seed=1)
     fresh.write_csv("fresh.csv", include_header=False)
-    np.testing.assert_array_equal(load(n_model).anomaly_score(fresh.to_numpy()), load(n_model).anomaly_score(fresh[["b", "a"]]))
+    np.testing.assert_array_equal(
+        load(n_model).anomaly_score(fresh.to_numpy()), load(n_model).anomaly_score(fresh[["b", "a"]])
+    )
     detector = AnomalyDetector().fit(normal_table().to_numpy())
     detector.save("array.npz")
     scores = [float(line.split(",")[2]) for line in run("detect", "array.npz", "fresh.csv").out.splitlines()]
@@ -51,7 +55,9 @@ def test_a_loaded_detector_has_the_settings_that_made_it():
     assert clone(load("m.npz")).fit(normal_table()).model_.settings == detector.model_.settings
 
 
-@pytest.mark.parametrize("given", [{"algorithm": "forest"}, {"false_alarm_rate": 5}, {"settings": {"covrage": 0.9}}])
+@pytest.mark.parametrize(
+    "given", [{"algorithm": "forest"}, {"false_alarm_rate": 5}, {"settings": {"covrage": 0.9}}]
+)
 def test_bad_settings_are_refused(given):
     with pytest.raises(ValueError, match="algorithm|false-alarm-rate|did you mean 'coverage'"):
         AnomalyDetector(**given).fit(normal_table())

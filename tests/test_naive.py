@@ -31,7 +31,9 @@ def whitened(covariance, rows):
 
 
 def fitted(algorithm, points, rng):
-    return FIT[algorithm](SelfSet(points[:300], 4, False), resolve({"algorithm": algorithm, "max_detectors": 60}), rng)[0]
+    return FIT[algorithm](
+        SelfSet(points[:300], 4, False), resolve({"algorithm": algorithm, "max_detectors": 60}), rng
+    )[0]
 
 
 def test_nearest_finds_the_nearest_far_from_the_origin(points):
@@ -52,12 +54,20 @@ def test_shaped_detectors(points, rng):
     found = fitted("clustered", points, rng)
     spheres, ellipsoids, ranks = found.spheres, found.ellipsoids, found.ranks
     for point, views in zip(points[300:], found.score(points[300:]), strict=True):
-        ranked = [np.interp(x, ranks.knots[i], ranks.heights[i]) + x * ranks.slopes[i] for i, x in enumerate(point)]
-        by_spheres = min(((ranked - c) ** 2).sum() + h for c, h in zip(spheres.centres, spheres.handicaps, strict=True))
+        ranked = [
+            np.interp(x, ranks.knots[i], ranks.heights[i]) + x * ranks.slopes[i] for i, x in enumerate(point)
+        ]
+        by_spheres = min(
+            ((ranked - c) ** 2).sum() + h for c, h in zip(spheres.centres, spheres.handicaps, strict=True)
+        )
         by_ellipsoids = min(
             (offset @ (np.eye(4) / rest - axes.T @ axes) @ offset + 5) * penalty
             for offset, axes, rest, penalty in zip(
-                whitened(ellipsoids.metric, point) - ellipsoids.centres, ellipsoids.axes, ellipsoids.rests, ellipsoids.penalties, strict=True
+                whitened(ellipsoids.metric, point) - ellipsoids.centres,
+                ellipsoids.axes,
+                ellipsoids.rests,
+                ellipsoids.penalties,
+                strict=True,
             )
         )
         np.testing.assert_allclose(views**2, [by_spheres, by_ellipsoids], rtol=1e-4)
@@ -75,9 +85,13 @@ def test_non_self_spheres(points, rng):
 
 def test_voting_rings(points, rng):
     found = fitted("matrix", points, rng)
-    own, others = (cdist(whitened(found.metric, rows), found.centres) for rows in (points[:300], 2 * points[300:]))
+    own, others = (
+        cdist(whitened(found.metric, rows), found.centres) for rows in (points[:300], 2 * points[300:])
+    )
     inner, outer = own.min(axis=0), own.max(axis=0)
-    expected = ((others - outer) / (outer - inner)).mean(axis=1) + ((inner - others) / (outer - inner)).max(axis=1).clip(0)
+    expected = ((others - outer) / (outer - inner)).mean(axis=1) + ((inner - others) / (outer - inner)).max(
+        axis=1
+    ).clip(0)
     np.testing.assert_allclose(found.score(2 * points[300:])[:, 0], expected, atol=1e-4)
 
 

@@ -31,7 +31,9 @@ def test_far_values_alarm_and_name_their_column(algorithm, window):
     for column, row in (("a", "{},100\n"), ("b", "10,{}\n")):
         for sign in "+-":
             for before in ("a,b\n", lead):
-                far = [judge("m.npz", before + row.format(sign + size))[-1] for size in ("1e6", "1e300", "inf")]
+                far = [
+                    judge("m.npz", before + row.format(sign + size))[-1] for size in ("1e6", "1e300", "inf")
+                ]
                 scores = [float(row["anomaly_score"]) for row in far]
                 assert statuses(far) == ["anomaly"] * 3
                 assert all(row["anomaly_reason"].startswith(f"{column}=") for row in far)
@@ -85,7 +87,9 @@ def test_a_large_offset_changes_no_score(algorithm, n_model):
 def test_long_runs_alarm_and_say_so(algorithm, reading, word):
     trained(sensor_log(memories=[0]), algorithm, "--window", 10)
     later = sensor_log(330, seed=1, memories=[0]).with_row_index()
-    later = later.select("time", s0=pl.when(pl.col("index") < 30).then(pl.col("s0").cast(str)).otherwise(pl.lit(reading)))
+    later = later.select(
+        "time", s0=pl.when(pl.col("index") < 30).then(pl.col("s0").cast(str)).otherwise(pl.lit(reading))
+    )
     for row in judge("m.npz", later.write_csv())[70:]:
         assert row["anomaly_status"] == "anomaly" and word in row["anomaly_reason"]
 

@@ -63,8 +63,8 @@ def command(
         def handled(**given: Any) -> None:
             try:
                 options = _options({key: given.pop(key) for key in keys}, formats)
-                # Polars reads this when it is first imported.
-                os.environ.setdefault("POLARS_MAX_THREADS", str(options["jobs"]))
+                # Polars reads this when it is first imported. The other cores go to scoring.
+                os.environ.setdefault("POLARS_MAX_THREADS", str(max(options["jobs"] // 2, 1)))
                 status = run(**given, options=options)
                 sys.stdout.flush()
             except BrokenPipeError:

@@ -1,7 +1,9 @@
 """A model applied to one block of rows after another, with what it must remember between them."""
 
+import math
 from concurrent.futures import Executor
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,11 +12,12 @@ from immuno_cli.core.arrays import Floats, Ints, Mask, shaped
 from immuno_cli.core.encoding import Table, encode, encode_times
 from immuno_cli.core.explanations import Causes, explain
 from immuno_cli.core.model import LEVELS, Model, Status
-from immuno_cli.core.reasons import FINDING, findings_of_causes, findings_of_unread
+from immuno_cli.core.reasons import FINDING, findings_of
 from immuno_cli.core.times import gaps
 from immuno_cli.core.track import Track, follow
 
-_SLICE_CELLS = 80_000
+_SLICE_CELLS = 200_000
+_LEAST_SLICE_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,14 @@ class Results:
         """The five result columns."""
         reasons = pl.Series([None], dtype=pl.String).new_from_index(0, len(self.status))
         if len(self.findings):
-            joined = self.findings.group_by("row", maintain_order=True).agg("phrase")
-            reasons.scatter(joined["row"], joined["phrase"].list.join("; "))
+            joined = self.findings
+            if not (np.diff(joined["row"].to_numpy()) > 0).all():
+                joined = (
+                    joined.group_by("row", maintain_order=True)
+                    .agg("phrase")
+                    .with_columns(pl.col("phrase").list.join("; "))
+                )
+            reasons.scatter(joined["row"], joined["phrase"])
         return pl.DataFrame(
             {
                 "anomaly_score": self.scores,
@@ -66,44 +75,33 @@ class Judge:
         self.model, self.history, self.reasons = model, history, reasons
         self.threshold = model.threshold(rate)
         self._map = pool.map if pool else map
+        # Once glibc has freed an array this large, it reuses memory for smaller ones instead of mapping
+        # fresh pages for each, which saves a tenth of the time.
+        np.empty(2**22, np.uint8)
 
     def __call__(self, table: Table, broken: Mask | None = None) -> Results:
         """Judge the next rows of the series. Those marked as broken are invalid, whatever else holds."""
-        model, values = self.model, encode(table, self.model.schema)
-        track = self.extend(values, encode_times(table, model.schema))
-        first, step = (
-            len(track) - len(values),
-            max(_SLICE_CELLS // len(model.schema.sources), 8 * model.window),
-        )
-        parts = self._map(
-            lambda start: self._judge_slice(track, first, start, step), range(0, len(values), step)
-        )
-        scores, p_values, status, causes = zip(*parts, strict=True)
+        return self.judge(table, self.read(table), broken)
 
-        findings = [FINDING.to_frame()]
-        if found := [part for part in causes if part]:
-            joined = Causes(
-                *(np.concatenate([getattr(part, f.name) for part in found]) for f in fields(Causes))
-            )
-            findings.append(findings_of_causes(model, table, joined))
-        if self.reasons and np.isnan(values).any():
-            unread = findings_of_unread(model, table, values)
-            findings.append(
-                unread.join(
-                    findings[-1].filter(problem="absent"), ["row", "column"], "anti", maintain_order="left"
-                )
-            )
-        all_scores, all_p, all_status = (
-            np.concatenate(scores),
-            np.concatenate(p_values),
-            np.concatenate(status),
-        )
+    def read(self, table: Table) -> Track:
+        """The first half of a call, and the only one that must see the tables in order."""
+        return self.extend(encode(table, self.model.schema), encode_times(table, self.model.schema))
+
+    def judge(self, table: Table, track: Track, broken: Mask | None = None) -> Results:
+        model, first = self.model, len(track) - len(table)
+        most = max(_SLICE_CELLS // len(model.schema.sources), _LEAST_SLICE_ROWS, 8 * model.window)
+        step = math.ceil(len(table) / math.ceil(len(table) / most))
+        parts = self._map(partial(self._judge_slice, track, first, step), range(0, len(table), step))
+        *arrays, causes = zip(*parts, strict=True)
+        scores, p_values, status = map(np.concatenate, arrays)
         if broken is not None:
-            all_scores[broken], all_p[broken], all_status[broken] = np.nan, np.nan, Status.INVALID
-        levels = np.full(len(values), -1)
-        alarms = all_status == Status.ANOMALY
-        levels[alarms] = model.level_cuts(self.threshold).searchsorted(all_scores[alarms])
-        return Results(values, all_scores, all_p, all_status, levels, pl.concat(findings))
+            scores[broken], p_values[broken], status[broken] = np.nan, np.nan, Status.INVALID
+        levels, alarms = np.full(len(table), -1), status == Status.ANOMALY
+        levels[alarms] = model.level_cuts(self.threshold).searchsorted(scores[alarms])
+        values = track.values[first:]
+        found = [part for part in causes if part]
+        findings = findings_of(model, table, values, found) if self.reasons else FINDING.to_frame()
+        return Results(values, scores, p_values, status, levels, findings)
 
     def extend(self, values: Floats, times: Floats | None) -> Track:
         """The track of these rows, after as many earlier ones as their windows need."""
@@ -123,7 +121,7 @@ class Judge:
         return track
 
     def _judge_slice(
-        self, track: Track, first: int, start: int, count: int
+        self, track: Track, first: int, count: int, start: int
     ) -> tuple[Floats, Floats, Ints, Causes | None]:
         lead = min(self.model.window - 1, first + start)
         part = track[first + start - lead : first + start + count]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from immuno_cli.core.algorithms.clusters import strangeness
-from immuno_cli.core.algorithms.distances import nearest, squared_distances, tiles
+from immuno_cli.core.algorithms.distances import nearest
 from immuno_cli.core.arrays import Floats, Ints, Rng
 
 _LEAST_ROWS = 25

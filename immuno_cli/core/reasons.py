@@ -1,5 +1,8 @@
 """Causes and unread cells, put into words."""
 
+from collections.abc import Sequence
+from dataclasses import fields
+
 import numpy as np
 import polars as pl
 
@@ -25,7 +28,21 @@ FINDING = pl.Schema(
 )
 
 
-def findings_of_causes(model: Model, table: Table, causes: Causes) -> pl.DataFrame:
+def findings_of(model: Model, table: Table, values: Floats, causes: Sequence[Causes]) -> pl.DataFrame:
+    """One line for each column that a reason names: first the causes, then the cells that were not read."""
+    findings = FINDING.to_frame()
+    if causes:
+        parts = (np.concatenate([getattr(part, item.name) for part in causes]) for item in fields(Causes))
+        findings = _of_causes(model, table, Causes(*parts))
+    if not np.isnan(values).any():
+        return findings
+    named = findings.filter(problem="absent")
+    return findings.vstack(
+        _of_unread(model, table, values).join(named, ["row", "column"], "anti", maintain_order="left")
+    )
+
+
+def _of_causes(model: Model, table: Table, causes: Causes) -> pl.DataFrame:
     """One line for each cause. `causes.rows` count from the table's first row."""
     schema, columns = model.schema, causes.columns
     categorical = schema.categorical[columns]
@@ -48,12 +65,17 @@ def findings_of_causes(model: Model, table: Table, causes: Causes) -> pl.DataFra
         nan_to_null=True,
     )
     phrases = [
-        part.select("index", phrase=_phrase(Cause(kind), is_text, model.window))
-        for (kind, is_text), part in frame.with_row_index().group_by("kind", pl.col("text").is_not_null())
+        pl.when(pl.col("kind") == kind, pl.col("text").is_not_null() == bool(is_text)).then(
+            _phrase(Cause(kind), bool(is_text), model.window)
+        )
+        for kind, is_text in (
+            divmod(code, 2) for code in np.flatnonzero(np.bincount(2 * causes.kinds + categorical)).tolist()
+        )
     ]
-    phrase = pl.concat(phrases).sort("index")["phrase"] if len(phrases) > 1 else phrases[0]["phrase"]
     problem = pl.Series([cause.name.lower() for cause in Cause]).gather(causes.kinds)
-    return frame.with_columns(phrase=phrase, problem=problem).select(FINDING.names()).cast(FINDING)
+    return frame.select(
+        "row", "column", problem.alias("problem"), "observed", "expected", "text", phrase=pl.coalesce(phrases)
+    )
 
 
 def _phrase(kind: Cause, categorical: bool, window: int) -> pl.Expr:
@@ -68,13 +90,17 @@ def _phrase(kind: Cause, categorical: bool, window: int) -> pl.Expr:
         return pl.format("{}={} ({})", name, pl.col("text"), pl.lit(note))
     observed = number("observed").fill_null("missing")
     if kind is Cause.JUMP:
-        return pl.format("{}={} (expected about {}, the reading before: sudden change)", name, observed, about)
+        return pl.format(
+            "{}={} (expected about {}, the reading before: sudden change)", name, observed, about
+        )
     reached = pl.format(f"; reached {{}} in the last {window} rows", number("detail"))
     note_of = {
         Cause.VALUE: pl.lit(""),
         Cause.NOVEL: pl.lit("; constant in training"),
         Cause.STUCK: pl.format("; stuck for {} rows", number("detail")),
-        Cause.WINDOW: pl.when(pl.col("detail").ne_missing(pl.col("observed"))).then(reached).otherwise(pl.lit("")),
+        Cause.WINDOW: pl.when(pl.col("detail").ne_missing(pl.col("observed")))
+        .then(reached)
+        .otherwise(pl.lit("")),
     }
     return pl.format("{}={} (expected about {}{})", name, observed, about, note_of[kind])
 
@@ -89,7 +115,7 @@ def _rounded(model: Model, causes: Causes) -> Floats:
     return np.where(exact, causes.expected, rounded)
 
 
-def findings_of_unread(model: Model, table: Table, values: Floats) -> pl.DataFrame:
+def _of_unread(model: Model, table: Table, values: Floats) -> pl.DataFrame:
     """One line for each of a row's first few missing or unreadable cells."""
     rows, columns = np.nonzero(np.isnan(values))
     rank = np.arange(len(rows)) - rows.searchsorted(rows)

@@ -48,7 +48,9 @@ class Tolerance:
         # Accepted rows can lie too far apart for the single-precision search.
         winners = np.zeros(len(rows), int)
         for tile in tiles(len(rows), len(self)):
-            winners[tile] = (squared_distances(points[rows[tile]], self.centres) - self.radii**2).argmin(axis=1)
+            winners[tile] = (squared_distances(points[rows[tile]], self.centres) - self.radii**2).argmin(
+                axis=1
+            )
         squares = squared_norms(points[rows] - self.centres[winners])
         excused = guards[Guard.RANGE + 1 :, rows].max(axis=0) <= self.allowances[winners]
         inside = excused & (squares <= self.radii[winners] ** 2)

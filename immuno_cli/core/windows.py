@@ -9,7 +9,6 @@ from immuno_cli.core.covariance import Covariance
 from immuno_cli.core.scaling import Scaling
 
 
-
 @dataclass(frozen=True)
 class Stacked:
     """The window's rows side by side, as published."""

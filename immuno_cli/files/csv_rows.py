@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from immuno_cli.core.encoding import column_text, find_columns
-from immuno_cli.core.schema import RESULT_COLUMNS, column_key
+from immuno_cli.core.schema import column_key
 from immuno_cli.errors import ImmunoError
 from immuno_cli.files.blocks import Block
 from immuno_cli.files.layout import Layout
@@ -14,8 +14,12 @@ from immuno_cli.files.records import SPACES
 def csv_cells(block: Block, added: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Columns to be written without further quoting, in an output that has this layout."""
     text = _own_text(block) if _same_columns(block.layout, layout) else _rearranged(block, layout)
-    reason = _quoted(inert(pl.col("anomaly_reason")), layout.delimiter)
-    return added.select(pl.lit(text).alias("text"), *RESULT_COLUMNS[:-1], reason)
+    reasons = added["anomaly_reason"]
+    # Most rows have no reason, and need not be searched.
+    if len(rows := reasons.is_not_null().arg_true()):
+        safe = reasons.gather(rows).to_frame().select(_quoted(inert(pl.first()), layout.delimiter))
+        reasons = reasons.scatter(rows, safe.to_series())
+    return pl.DataFrame([text.alias("text"), *added.get_columns()[:-1], reasons])
 
 
 def inert(cell: pl.Expr) -> pl.Expr:

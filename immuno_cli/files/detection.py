@@ -18,6 +18,7 @@ from immuno_cli.files.interrupts import Interrupts
 from immuno_cli.files.jobs import Job, Totals
 from immuno_cli.files.outputs import STDOUT, open_output
 from immuno_cli.files.prometheus import write_metrics
+from immuno_cli.files.read_ahead import ReadAhead
 from immuno_cli.files.results import Formatter
 from immuno_cli.files.sources import is_regular_file
 from immuno_cli.files.state import holding_state, save_state
@@ -47,8 +48,8 @@ class Detection:
             stack.enter_context(self.interrupts)
             self._open(stack)
             try:
-                for block in self.interrupts.until_received(self._blocks()):
-                    self._take(block)
+                for block, results in self.interrupts.until_received(self._judged(stack)):
+                    self._take(block, results)
                 if self.interrupts.received:
                     self._refuse_partial_output()
                 else:
@@ -68,8 +69,7 @@ class Detection:
         self.state = state = stack.enter_context(holding_state(job.state, model))
         state.incidents.gap, state.incidents.least_alarms = job.incident_gap, job.incident_min_alarms
         self.bookmarks = Bookmarks(state.bookmarks, job.reading.encoding, self._open_reader)
-        pool = stack.enter_context(ThreadPoolExecutor(job.threads)) if job.threads > 1 else None
-        self.judge = Judge(model, job.rate, state.history, pool)
+        self.judge = Judge(model, job.rate, state.history)
 
         self.replaces_old = not append and job.output not in STDOUT and Path(job.output or "").is_file()
         self.output = stack.enter_context(open_output(job.output, append, job.live))
@@ -88,18 +88,34 @@ class Detection:
             resumes = self.job.state and is_regular_file(path)
             yield from self.bookmarks.new_blocks(path) if resumes else self._open_reader(path).blocks()
 
-    def _take(self, block: Block) -> None:
-        results = self.judge(block, block.ragged)
+    def _judged(self, stack: ExitStack) -> Iterator[tuple[Block, Results]]:
+        """Blocks are read in order and judged side by side, while earlier ones are written."""
+        judge, threads = self.judge, self.job.threads
+        # A saved state must not be ahead of the output, so with one nothing is read in advance.
+        if self.job.state or threads == 1:
+            return ((block, judge(block, block.ragged)) for block in self._blocks())
+        pool = stack.enter_context(ThreadPoolExecutor(threads))
+        started = (
+            (block, pool.submit(judge.judge, block, judge.read(block), block.ragged))
+            for block in self._blocks()
+        )
+        return (
+            (block, future.result()) for block, future in stack.enter_context(ReadAhead(started, threads - 1))
+        )
+
+    def _take(self, block: Block, results: Results) -> None:
         # Rows that the saved state does not cover will be written again by the next run.
         with self.output.all_or_nothing(), self.events.all_or_nothing():
-            self.output.write(self.formatter.header(block.layout) + self.formatter.rows(block, results))
+            self.output.write(self.formatter.header(block.layout))
+            self.output.write(self.formatter.rows(block, results))
             if self.job.incidents:
                 times_of = partial(row_times, block, self.model.schema)
                 self._announce(self.state.incidents.observe(results, times_of))
             else:
                 self.state.incidents.rows += len(block)
-            self.totals += Totals.of(results.status)
-            self.state.totals += Totals.of(results.status)
+            totals = Totals.of(results.status)
+            self.totals += totals
+            self.state.totals += totals
             self._save_state()
         for observe in self.observers:
             observe(block, results)

@@ -56,8 +56,9 @@ def split_records(text: str, delimiter: str, source: str, line: int) -> tuple[pl
     if '"' not in text:
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
-        records = pl.Series([text]).str.split("\n")[0]
-        return records[:-1], line + np.arange(len(records)), ""
+        # The blank first line keeps Polars from taking the text's first bytes for a sign of compression.
+        records = pl.read_lines(b"\n" + text.encode()).to_series().rechunk()[1:]
+        return records, line + np.arange(len(records) + 1), ""
 
     mark = _escaped(delimiter)
     cell = rf'(?: *{_QUOTED}(?:"[^{mark}\r\n]*|\z)|[^{mark}\r\n]*)'

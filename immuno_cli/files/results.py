@@ -67,7 +67,7 @@ def _result_columns(block: Block, results: Results) -> pl.DataFrame:
     added = results.columns().with_columns(pl.col("anomaly_p").cast(pl.Float32))
     if not block.ragged.any():
         return added
-    reason = "row has " + pl.Series(block.cell_counts).cast(pl.String) + f" cells, not {len(block.names)}"
+    reason = "row has " + pl.Series(block.cell_counts).cast(pl.String) + f" of {len(block.names)} cells"
     return added.with_columns(
         anomaly_reason=reason.zip_with(pl.Series(block.ragged), added["anomaly_reason"])
     )

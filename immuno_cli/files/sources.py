@@ -2,23 +2,22 @@
 
 import codecs
 import gzip
-import queue
-import threading
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from immuno_cli.errors import ImmunoError
+from immuno_cli.files.read_ahead import ReadAhead
 from immuno_cli.files.typed import as_csv, scanner_for
 
 STDIN = "-"
 _READ_BYTES = 2**18
-_BLOCK_BYTES = 2**21
+_BLOCK_BYTES = 5 * _READ_BYTES
 _GATHER_SECONDS = 0.005
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
@@ -69,41 +68,13 @@ def _skip(pieces: Iterable[bytes], count: int) -> Iterator[bytes]:
 
 
 def gather(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """Join pieces into blocks, but never wait more than a moment for a block to fill.
-
-    A thread reads ahead: it is the portable way to ask whether a pipe has more, and it overlaps unzipping.
-    """
-    waiting: queue.Queue[bytes | Exception | None] = queue.Queue(maxsize=32)
-    abandoned = threading.Event()
-
-    def read_ahead() -> None:
-        try:
-            for piece in pieces:
-                if abandoned.is_set():
-                    return
-                waiting.put(piece)
-            waiting.put(None)
-        except Exception as error:
-            waiting.put(error)
-
-    threading.Thread(target=read_ahead, daemon=True).start()
-    try:
-        while True:
-            item = waiting.get()
-            block, size, deadline = [], 0, time.monotonic() + _GATHER_SECONDS
-            with suppress(queue.Empty):
-                while isinstance(item, bytes):
-                    block.append(item)
-                    size += len(item)
-                    if size >= _BLOCK_BYTES:
-                        break
-                    item = waiting.get(timeout=max(deadline - time.monotonic(), 0))
+    """Join pieces into blocks, but never wait more than a moment for a block to fill."""
+    with ReadAhead(pieces, most=8) as waiting:
+        for first in waiting:
+            block, size, deadline = [first], len(first), time.monotonic() + _GATHER_SECONDS
+            # Wide rows get larger blocks, or each would hold too few to be worth its fixed costs.
+            most = _BLOCK_BYTES * (1 if first.count(b"\n", 0, 2**14) > 32 else 4)
+            while size < most and waiting.has_more(deadline - time.monotonic()):
+                block.append(next(waiting))
+                size += len(block[-1])
             yield b"".join(block)
-            if isinstance(item, Exception):
-                raise item
-            if item is None:
-                return
-    finally:
-        abandoned.set()
-        while not waiting.empty():
-            waiting.get()

@@ -8,7 +8,7 @@ from immuno_cli import limits
 from immuno_cli.core.algorithms import representatives
 from immuno_cli.core.algorithms.clusters import k_means, suspects
 from immuno_cli.core.algorithms.distances import nearest, squared_distances, tiles
-from immuno_cli.core.algorithms.ellipsoids import Ellipsoids
+from immuno_cli.core.algorithms.ellipsoids import Ellipsoids, best_fits
 from immuno_cli.core.algorithms.protocol import Generation, SelfSet
 from immuno_cli.core.algorithms.ranks import RankScale
 from immuno_cli.core.arrays import Floats, Rng, at_most, shaped
@@ -49,7 +49,7 @@ class Shaped:
 
     def score(self, points: Floats) -> Floats:
         by_spheres = self.spheres.score(self.ranks.apply(points))
-        return np.column_stack([by_spheres, self.lenient.distance(points), self.strict.distance(points)])
+        return np.vstack([by_spheres.T, best_fits([self.lenient, self.strict], points)]).T
 
 
 def fit(self_set: SelfSet, settings: Settings, rng: Rng) -> tuple[Spheres | Shaped, Generation]:
@@ -78,7 +78,7 @@ def _fit_shaped(points: Floats, most: int, rng: Rng) -> Shaped:
     lenient, strict = Ellipsoids.fit(points, each, rng), Ellipsoids.fit(points[~suspect], each, rng)
     centres, labels = k_means(ranked, most - len(lenient.centres) - len(strict.centres), rng, rounds=5)
     suspect_share = np.bincount(labels, suspect) / np.bincount(labels)
-    return Shaped(ranks, Spheres(centres, 4 * suspect_share * _squared_gaps(centres)), lenient, strict)
+    return Shaped(ranks, Spheres(centres, 2 * suspect_share * _squared_gaps(centres)), lenient, strict)
 
 
 def _squared_gaps(centres: Floats) -> Floats:

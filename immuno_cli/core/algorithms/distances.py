@@ -6,7 +6,7 @@ import numpy as np
 
 from immuno_cli.core.arrays import Floats, Ints, squared_norms
 
-_TILE_CELLS = 2**16
+_TILE_CELLS = 2**17
 # BLAS rounds the edge of a product differently. Whole groups keep a row's result apart from its place.
 _ROW_GROUP = 64
 
@@ -18,11 +18,12 @@ def tiles(count: int, cells_per_row: int) -> Iterator[slice]:
 
 def _lift_points(points: Floats, rows: int, dtype: type) -> Floats:
     """Rows [x, |x|², 1], whose product with lifted centres is the squared distance."""
-    lifted: Floats = np.zeros((rows, points.shape[1] + 2), dtype)
-    lifted[: len(points), :-2] = points
-    lifted[: len(points), -2] = squared_norms(points)
-    lifted[:, -1] = 1
-    return lifted
+    # Filled column by column, which is several times quicker where columns are few.
+    lifted: Floats = np.zeros((points.shape[1] + 2, rows), dtype)
+    lifted[:-2, : len(points)] = points.T
+    lifted[-2, : len(points)] = squared_norms(points)
+    lifted[-1] = 1
+    return lifted.T
 
 
 def _lift_centres(centres: Floats) -> Floats:

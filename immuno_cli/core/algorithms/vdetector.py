@@ -50,10 +50,14 @@ class SpheresWithHorizon(NonSelfSpheres):
 
     def score(self, points: Floats) -> Floats:
         points = self.metric.whiten(points)
-        return np.column_stack([np.maximum(self.depth(points), 0), np.sqrt(squared_norms(points - self.middle))])
+        return np.column_stack(
+            [np.maximum(self.depth(points), 0), np.sqrt(squared_norms(points - self.middle))]
+        )
 
 
-def fit(self_set: SelfSet, settings: Settings, rng: Rng) -> tuple[SpheresInCube | SpheresWithHorizon, Generation]:
+def fit(
+    self_set: SelfSet, settings: Settings, rng: Rng
+) -> tuple[SpheresInCube | SpheresWithHorizon, Generation]:
     metric, points = whitened_self(self_set, settings, rng)
     self_radius = settings.self_radius or 0.0
 
@@ -70,5 +74,8 @@ def fit(self_set: SelfSet, settings: Settings, rng: Rng) -> tuple[SpheresInCube 
     )
     if not settings.published:
         return SpheresWithHorizon(metric, centres, radii, points.mean(axis=0)), generation
-    low, high = np.minimum(points.min(axis=0), 0) - self_radius, np.maximum(points.max(axis=0), 1) + self_radius
+    low, high = (
+        np.minimum(points.min(axis=0), 0) - self_radius,
+        np.maximum(points.max(axis=0), 1) + self_radius,
+    )
     return SpheresInCube(metric, centres, radii, low, high), generation
