@@ -1,0 +1,93 @@
+"""Which part may import which, and what the command does before any data is read."""
+
+import ast
+import subprocess
+import sys
+import tomllib
+from importlib.util import resolve_name
+
+import pytest
+from helpers import ROOT, run_process
+
+from immuno_cli.cli.main import COMMANDS
+
+BASE = {"settings", "errors", "limits"}
+MAY_IMPORT = dict.fromkeys(BASE, BASE) | {
+    "core": BASE | {"core"},
+    "files": BASE | {"core", "files"},
+    "report": BASE | {"core", "files", "report"},
+    "cli": BASE | {"core", "files", "report", "cli"},
+    "estimator": BASE | {"core", "files"},
+    "__init__": {"estimator"},
+    "__main__": {"cli"},
+}
+NUMERIC = {"numpy", "scipy", "polars", "pandas", "sklearn", "matplotlib", "joblib", "dask"}
+PACKAGE = ROOT / "immuno_cli"
+
+
+def part_of(file):
+    return file.relative_to(PACKAGE).parts[0].removesuffix(".py")
+
+
+def imports_of(file):
+    """Full names, those imported inside functions too."""
+    package = ".".join(file.parent.relative_to(ROOT).parts)
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_run_one_way():
+    wrong = [
+        f"{file.relative_to(ROOT)} imports {name}"
+        for file in PACKAGE.rglob("*.py")
+        for name in imports_of(file)
+        if name.startswith("immuno_cli.") and name.split(".")[1] not in MAY_IMPORT[part_of(file)]
+    ]
+    assert wrong == []
+
+
+@pytest.mark.parametrize("module", sorted(BASE))
+def test_the_base_needs_only_the_standard_library(module):
+    libraries = {name.split(".")[0] for name in imports_of(PACKAGE / f"{module}.py")}
+    assert libraries - sys.stdlib_module_names <= {"immuno_cli"}
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS])
+def test_help_imports_no_numeric_library_and_fits_80_columns(command):
+    arguments = [sys.executable, "-X", "importtime", "-m", "immuno_cli", *command.split(), "--help"]
+    done = subprocess.run(arguments, env={"COLUMNS": "80"}, capture_output=True, encoding="utf-8", check=True)
+    imported = {line.rpartition("|")[2].strip().split(".")[0] for line in done.stderr.splitlines()}
+    assert "typer" in imported and not imported & NUMERIC
+    assert f"Usage: immuno {command}" in done.stdout
+    assert max(map(len, done.stdout.splitlines())) <= 80
+    # What is too wide is cut or wrapped, and an example must survive whole.
+    assert "…" not in done.stdout
+    examples = COMMANDS[command].__doc__.partition("Examples:")[2].splitlines() if command else []
+    assert [line for line in map(str.strip, examples) if line not in done.stdout] == []
+
+
+def test_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert run_process("--version").out == f"immuno {version}\n"
+    assert f"\n## {version}" in (ROOT / "CHANGELOG.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("trian", "trian"),
+        ("detect", "MODEL"),
+        ("train --windw 3", "--windw"),
+        ("train --window", "--window"),
+        ("train --window soon", "soon"),
+    ],
+)
+def test_a_usage_error_is_one_line(arguments, cause):
+    outcome = run_process(*arguments.split(), status=2)
+    (line,) = outcome.err.splitlines()
+    assert line.startswith("immuno: error: ") and cause in line
+    assert outcome.out == ""
