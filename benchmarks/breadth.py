@@ -48,8 +48,8 @@ CASES = {
     "3 columns": (ROWS, 3, unchanged, {"peer": True}),
     "60 columns": (ROWS // 3, 60, unchanged, {"peer": True}),
     "1,500 columns": (ROWS // 60, 1_500, unchanged, {"peer": True}),
-    "window 10, with times": (ROWS, 10, with_time, {"train": "--window 10"}),
-    "window 100, with times": (ROWS, 10, with_time, {"train": "--window 100"}),
+    "window 10, with times": (ROWS, 10, with_time, {"window": 10}),
+    "window 100, with times": (ROWS, 10, with_time, {"window": 100}),
     "quoted text": (ROWS, 10, with_note, {}),
     "decimal commas": (ROWS, 10, unchanged, {"write": {"separator": ";", "decimal_comma": True}}),
     "5% of cells missing": (ROWS, 10, with_holes, {}),
@@ -65,10 +65,10 @@ def measure(rows, columns, change, ways, repeats):
     change(train).write_csv("train.csv", **ways.get("write", {}))
     change(test).write_csv("test.csv", **ways.get("write", {}))
     source = "cat test.csv | {} -" if ways.get("pipe") else "{} test.csv"
-    cells = []
+    cells, window = [], ways.get("window", 1)
     for algorithm in ALGORITHMS:
         (learning,) = seconds(
-            f"{IMMUNO} train train.csv -o m.npz --algorithm {algorithm} --window 1 {ways.get('train', '')} 2>&1",
+            f"{IMMUNO} train train.csv -o m.npz --algorithm {algorithm} --window {window} 2>&1",
             repeats=1,
         )
         (judging,) = seconds(

@@ -15,7 +15,11 @@ import immuno_cli
 IMMUNO = shlex.quote(str(Path(sys.executable).with_name("immuno")))
 PEER = shlex.join([sys.executable, str(Path(__file__).resolve().with_name("peer_scripts.py"))])
 # A small go-between reports the memory, since a child's peak starts at the size of the process it forks from.
-_PEAK = "import resource as r, subprocess as s, sys; s.run(sys.argv[1], shell=True, check=True, stdout=s.DEVNULL); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1], shell=True, check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def generated(rows, columns, seed):

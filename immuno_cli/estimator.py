@@ -24,7 +24,7 @@ from immuno_cli.core.schema import Column, Schema, numbered_names
 from immuno_cli.core.training import train
 from immuno_cli.errors import ImmunoError
 from immuno_cli.files.models import load_model, save_model
-from immuno_cli.settings import Settings, resolve
+from immuno_cli.settings import resolve
 
 
 class AnomalyDetector(OutlierMixin, BaseEstimator):
@@ -68,8 +68,8 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
             raise ImmunoError("fit takes normal rows only; select them in place of giving label_column")
         table: Table
         if _is_named_frame(X):
-            validate_data(self, X, skip_check_array=True)
             table = FrameTable.of(X)
+            validate_data(self, X, skip_check_array=True)
             schema = choose_schema(table, settings)
         else:
             array = validate_data(
@@ -127,7 +127,8 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
         names = schema.names_for_width(array.shape[1])
         if names is None:
             raise ImmunoError(
-                f"X has {array.shape[1]} features, but AnomalyDetector is expecting {len(schema.names)} features as input"
+                f"X has {array.shape[1]} features, but AnomalyDetector is expecting "
+                f"{len(schema.names)} features as input"
             )
         return ArrayTable(names, array)
 
@@ -138,13 +139,16 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
 
 
 def _is_named_frame(X: Any) -> bool:
+    if isinstance(X, pl.LazyFrame):
+        raise ImmunoError("X is a lazy frame; collect it first")
     return hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
 
 
 def load(path: str | Path) -> AnomalyDetector:
     """A fitted detector, from a model file that the command or `save` wrote."""
     model = load_model(path)
-    stored, defaults = asdict(model.settings), asdict(Settings())
+    stored = asdict(model.settings)
+    defaults = asdict(resolve({"algorithm": stored["algorithm"], "preset": stored["preset"]}))
     own = {key: stored.pop(key) for key in AnomalyDetector().get_params() if key in stored}
     others = {key: value for key, value in stored.items() if value != defaults[key] and "label" not in key}
     detector = AnomalyDetector(**own, settings=others or None)

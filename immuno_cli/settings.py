@@ -11,6 +11,7 @@ from immuno_cli.errors import ImmunoError, suggestion
 
 Parser = Callable[[Any], Any]
 ALGORITHMS = ("clustered", "v-detector", "matrix")
+PAPER = "Published methods"
 BASELINES = ("isolation-forest", "nearest-neighbours")
 
 
@@ -103,7 +104,7 @@ def setting(default: Any, parse: Parser, metavar: str, text: str, panel: str = "
     return field(default=default, metadata={"parse": parse, "metavar": metavar, "help": text, "panel": panel})
 
 
-def keyword(words: tuple[str, ...], text: str, panel: str = "Published methods") -> Any:
+def keyword(words: tuple[str, ...], text: str, panel: str = PAPER) -> Any:
     """A setting that takes one of a few words, the first being its default."""
     return setting(words[0], choice(*words), "WORD", f"{text}: {', '.join(words)}.", panel)
 
@@ -116,9 +117,6 @@ class Reading:
     decimal: str | None = setting(None, choice(".", ","), "MARK", "Decimal mark: . or ,", "Input")
     encoding: str = setting("utf-8", _encoding, "NAME", "Text encoding, if not UTF-8.", "Input")
     header: bool | None = None
-
-
-PAPER = "Published methods"
 
 
 @dataclass(frozen=True)
@@ -157,6 +155,11 @@ class Settings:
     detector_radius: float = setting(0.1, radius, "R", "Radius under --radius-rule fixed (0.1).", PAPER)
     representatives: str = keyword(("shaped", "shells", "centroids", "all"), "Positive selection's detectors")
     clusters: int = setting(10, whole(1, limits.DETECTORS), "K", "Clusters to take shells from (10).", PAPER)
+
+    @property
+    def window_rows(self) -> int:
+        """The window, or 1 while it is still to be chosen."""
+        return self.window or 1
 
     @property
     def published(self) -> bool:

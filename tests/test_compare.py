@@ -333,7 +333,8 @@ from immuno_cli.cli.main import build_app
 from immuno_cli.core.experiments import load_libraries
 load_libraries()
 loaded = set(sys.modules)
-build_app()("compare {table} --label-column y --repeats 1 --jobs 1 --max-detectors 8".split(), standalone_mode=False)
+arguments = "compare {table} --label-column y --repeats 1 --jobs 1 --max-detectors 8".split()
+build_app()(arguments, standalone_mode=False)
 print([name for name in set(sys.modules) - loaded if name.startswith(("sklearn", "scipy"))])
 """
     lines = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.splitlines()

@@ -13,7 +13,7 @@ from immuno_cli import AnomalyDetector, load
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_passes_the_checks_of_scikit_learn(algorithm):
-    check_estimator(AnomalyDetector(algorithm, window=1, max_detectors=30))
+    check_estimator(AnomalyDetector(algorithm, window=1))
 
 
 def test_works_in_a_pipeline():

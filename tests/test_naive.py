@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 from scipy.linalg import fractional_matrix_power
 from scipy.spatial.distance import cdist
+from scipy.stats import norm, rankdata
 
 from immuno_cli.core.algorithms import FIT
+from immuno_cli.core.algorithms.clusters import strangeness, suspects
 from immuno_cli.core.algorithms.distances import nearest
 from immuno_cli.core.algorithms.protocol import SelfSet
+from immuno_cli.core.algorithms.ranks import RankScale
 from immuno_cli.core.calibration import folds
 from immuno_cli.core.covariance import Covariance
 from immuno_cli.core.expectation import Expectation
@@ -30,9 +33,17 @@ def whitened(covariance, rows):
     return rows @ fractional_matrix_power(dense(covariance), -0.5).real
 
 
-def fitted(algorithm, points, rng):
+def trusted(points):
+    """The training rows that negative selection keeps."""
+    return points[:300][~suspects(strangeness(points[:300], np.random.default_rng(1)))]
+
+
+def fitted(algorithm, points):
+    rng = np.random.default_rng(1)
     return FIT[algorithm](
-        SelfSet(points[:300], 4, False), resolve({"algorithm": algorithm, "max_detectors": 60}), rng
+        SelfSet(points[:300], points.shape[1], False),
+        resolve({"algorithm": algorithm, "max_detectors": 60}),
+        rng,
     )[0]
 
 
@@ -50,43 +61,51 @@ def test_covariance_is_the_sample_covariance_plus_its_floor(points):
     assert np.trace(dense(Covariance.fit(points, floor=0.1, rank=2))) == pytest.approx(np.trace(matrix))
 
 
-def test_shaped_detectors(points, rng):
-    found = fitted("clustered", points, rng)
-    spheres, ellipsoids, ranks = found.spheres, found.ellipsoids, found.ranks
-    for point, views in zip(points[300:], found.score(points[300:]), strict=True):
-        ranked = [
-            np.interp(x, ranks.knots[i], ranks.heights[i]) + x * ranks.slopes[i] for i, x in enumerate(point)
-        ]
-        by_spheres = min(
-            ((ranked - c) ** 2).sum() + h for c, h in zip(spheres.centres, spheres.handicaps, strict=True)
-        )
-        by_ellipsoids = min(
-            (offset @ (np.eye(4) / rest - axes.T @ axes) @ offset + 5) * penalty
-            for offset, axes, rest, penalty in zip(
-                whitened(ellipsoids.metric, point) - ellipsoids.centres,
-                ellipsoids.axes,
-                ellipsoids.rests,
-                ellipsoids.penalties,
-                strict=True,
-            )
-        )
-        np.testing.assert_allclose(views**2, [by_spheres, by_ellipsoids], rtol=1e-4)
+@pytest.mark.parametrize("width", [4, 40])
+def test_shaped_detectors(points, width, rng):
+    points = np.column_stack([points, rng.normal(size=(400, width - 4))])
+    found = fitted("clustered", points)
+    spheres = found.spheres
+    ranked = found.ranks.apply(points[300:])
+    by_spheres = (cdist(ranked, spheres.centres, "sqeuclidean") + spheres.handicaps).min(axis=1)
+    by_ellipsoids = [best_misfits(one, points[300:]) for one in (found.lenient, found.strict)]
+    np.testing.assert_allclose(found.score(points[300:]).T ** 2, [by_spheres, *by_ellipsoids], rtol=1e-4)
 
 
-def test_non_self_spheres(points, rng):
-    found = fitted("v-detector", points, rng)
-    own, others = whitened(found.metric, points[:300]), whitened(found.metric, 2 * points[300:])
+def best_misfits(ellipsoids, points):
+    shapes = list(
+        zip(ellipsoids.centres, ellipsoids.axes, ellipsoids.rests, ellipsoids.penalties, strict=True)
+    )
+    return [
+        min(
+            (((point - centre) ** 2).sum() / rest - ((axes @ (point - centre)) ** 2).sum() + 5) * penalty
+            for centre, axes, rest, penalty in shapes
+        )
+        for point in whitened(ellipsoids.metric, points)
+    ]
+
+
+def test_the_rank_table_gives_normal_quantiles_of_the_ranks(rng):
+    rows = np.column_stack([rng.lognormal(size=2000), rng.normal(size=2000)])
+    ranks = RankScale.fit(rows)
+    expected = norm.ppf((rankdata(rows, axis=0) - 0.5) / len(rows)) + rows * ranks.slopes
+    assert np.quantile(np.abs(ranks.apply(rows) - expected), 0.99) < 0.05
+
+
+def test_non_self_spheres(points):
+    found = fitted("v-detector", points)
+    own, others = whitened(found.metric, trusted(points)), whitened(found.metric, 2 * points[300:])
     np.testing.assert_allclose(found.radii, cdist(found.centres, own).min(axis=1), rtol=1e-4)
     depth = ((found.radii**2 - cdist(others, found.centres) ** 2) / (2 * found.radii)).max(axis=1)
-    expected = np.column_stack([np.maximum(depth, 0), np.linalg.norm(others - own.mean(axis=0), axis=1)])
+    expected = 3 * np.maximum(depth, 0) + np.linalg.norm(others - own.mean(axis=0), axis=1)
     assert (depth > 0).any()
-    np.testing.assert_allclose(found.score(2 * points[300:]), expected, atol=1e-4)
+    np.testing.assert_allclose(found.score(2 * points[300:])[:, 0], expected, atol=1e-4)
 
 
-def test_voting_rings(points, rng):
-    found = fitted("matrix", points, rng)
+def test_voting_rings(points):
+    found = fitted("matrix", points)
     own, others = (
-        cdist(whitened(found.metric, rows), found.centres) for rows in (points[:300], 2 * points[300:])
+        cdist(whitened(found.metric, rows), found.centres) for rows in (trusted(points), 2 * points[300:])
     )
     inner, outer = own.min(axis=0), own.max(axis=0)
     expected = ((others - outer) / (outer - inner)).mean(axis=1) + ((inner - others) / (outer - inner)).max(

@@ -36,7 +36,7 @@ def test_csv_keeps_the_text_and_the_separator_of_the_input(model, mark):
 def test_results_line_up_after_short_rows_and_trailing_separators(model):
     outcome = run("detect", model, write("in.csv", MIXED + "10,100,x,\n"))
     assert outcome.column("anomaly_status") == [*STATUSES, "normal"]
-    assert outcome.column("anomaly_reason")[4].startswith("row has 1 of 2 cells")
+    assert outcome.column("anomaly_reason")[4].startswith("row has 1 of 3 cells")
 
 
 def test_aligned_columns_keep_their_count(model):

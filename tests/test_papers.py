@@ -139,11 +139,16 @@ def test_matrix_verdict_is_outside_any_ring(rng):
 
 
 @pytest.mark.parametrize("rule", RULES)
-def test_v_detector_verdict_is_inside_any_sphere(rng, rule):
+def test_v_detector_verdict_is_inside_any_sphere_or_beyond_the_cube(rng, rule):
     later = rng.uniform(-0.5, 1.5, (400, 2))
     train(save("self.csv", RING[:100]), "--algorithm", "v-detector", "--scale", "none", "--radius-rule", rule)
     spheres = load_model("m.npz").scorer.repertoire
-    expected = [naive.is_inside_a_sphere(x, spheres.centres.tolist(), spheres.radii) for x in later.tolist()]
+    expected = [
+        naive.is_inside_a_sphere(x, spheres.centres.tolist(), spheres.radii)
+        or min(x) < -0.05
+        or max(x) > 1.05
+        for x in later.tolist()
+    ]
     assert [
         word == "anomaly" for word in detect(save("later.csv", later)).column("anomaly_status")
     ] == expected

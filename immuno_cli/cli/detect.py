@@ -101,9 +101,9 @@ def _as_one_series(model: "Model", job: "Job", options: Options) -> "Totals":
 
         digest = Digest(model, model.threshold(job.rate), job.incident_gap, job.incident_min_alarms)
         observers.append(digest.add)
-    # A bar would mix with rows on the terminal, and a pipe has no end to measure against.
-    rows_on_terminal = job.output in (None, "-") and sys.stdout.isatty()
-    with progress("Judging", total_size(job.paths), wanted=not rows_on_terminal and not job.live) as advance:
+    # A bar would mix with rows that may reach the terminal, and a pipe has no end to measure against.
+    to_file = job.output not in (None, "-") or Path("/dev/stdout").is_file()
+    with progress("Judging", total_size(job.paths), wanted=to_file and not job.live) as advance:
         detection = Detection(model, job, observers, advance)
         totals = detection.run()
     for note in detection.notes:

@@ -67,7 +67,8 @@ def _detector_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
 def _further_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
     lines = []
     if facts["latest_rate"] is not None:
-        text = f"false alarm rate of {percent(facts['latest_rate'])} on the latest quarter, learning from earlier rows only"
+        text = f"false alarm rate of {percent(facts['latest_rate'])} on the latest quarter"
+        text += ", learning from earlier rows only"
         if facts["latest_rate"] > 0.02 + 3 * (facts["false_alarm_rate"] or 1):
             text += "; far above the target, so train on a longer span"
         lines.append(("Measured", text))

@@ -92,7 +92,7 @@ def _parameter(key: str, text: str | None) -> inspect.Parameter:
     option = typer.Option(
         *flag.spelling or [_spelled(key)],
         help=text or flag.help,
-        metavar=flag.metavar,
+        metavar=flag.metavar or " ",
         rich_help_panel=flag.panel,
         show_default=False,
     )
@@ -114,6 +114,8 @@ def _options(flags: Options, formats: tuple[str, ...]) -> Options:
         found = typed(read_config(flags["config"]), parsers | {"no_header": truth})
         if "no_header" in found:
             found["header"] = not found.pop("no_header")
+        if found.get("format") not in formats:
+            found.pop("format", None)
         options = {key: value for key, value in found.items() if key in flags or key in EXPERIMENT_KEYS}
     for key, value in flags.items():
         try:
@@ -151,7 +153,7 @@ ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model that tr
 DataPaths = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[DATA...]",
+        metavar="DATA",
         help="CSV, .gz or Parquet files; standard input if none, or -.",
         show_default=False,
     ),

@@ -49,5 +49,7 @@ def train(data: DataPaths = None, *, options: Options) -> None:
     )
     save_model(model, output)
     show_model(model, options.get("format", "table"))
+    if settings.published and "false_alarm_rate" in options:
+        say("the published verdict has no false alarm rate; give --false-alarm-rate to detect to use one")
     if not settings.published and (warning := rate_warning(model, settings.false_alarm_rate)):
         say(warning)

@@ -43,7 +43,7 @@ def accept(model: Model, table: Table, rate: float | None = None) -> Acceptance:
         raise ImmunoError(f"a model holds at most {limits.ACCEPTED_ROWS:,} accepted rows; train a new one")
 
     if alarms.any():
-        model = _knowing_categories(model, table, alarms)
+        model = _knowing_values(model, table, alarms)
         track = _track(model, table)
         model = _tolerating(model, track, alarms, threshold)
     still = alarms & (model.judge(track, threshold).status == Status.ANOMALY)
@@ -76,7 +76,7 @@ def _why_none(window: int, unreadable: bool) -> str:
     )
 
 
-def _knowing_categories(model: Model, table: Table, alarms: Mask) -> Model:
+def _knowing_values(model: Model, table: Table, alarms: Mask) -> Model:
     schema = with_categories_of(table, model.schema)
     guards = model.scorer.guards.knowing(encode(table, schema)[alarms])
     return replace(model, schema=schema, scorer=replace(model.scorer, guards=guards))
@@ -85,12 +85,7 @@ def _knowing_categories(model: Model, table: Table, alarms: Mask) -> Model:
 def _tolerating(model: Model, track: Track, alarms: Mask, threshold: float) -> Model:
     verdicts = model.judge(track, threshold)
     ceiling = min(model.calibration.median, threshold, model.threshold())
-    # Overlapping windows lie close together, so their gaps understate how much the next such stretch differs.
-    overlapping = model.window > 1 and not model.settings.published
-    radius = model.reach * (0.75 if overlapping else 0.25)
-    tolerance = model.tolerance.adding(
-        verdicts.points[alarms], verdicts.guards[:, alarms], ceiling, radius, model.reach
-    )
+    tolerance = model.tolerance.adding(verdicts.points[alarms], verdicts.guards[:, alarms], ceiling)
     return replace(model, tolerance=tolerance, facts=_noting(model.facts, model.schema, track.values[alarms]))
 
 

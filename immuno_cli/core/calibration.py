@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from immuno_cli.core.arrays import Floats, Ints, Rng, shaped
-from immuno_cli.core.guards import Guard
 
 FOLDS = 5
 
@@ -24,40 +23,38 @@ def folds(rows: Ints, window: int, ordered: bool, rng: Rng) -> list[tuple[Ints, 
 
 @dataclass(frozen=True)
 class Blend:
-    """Puts views and guards on one scale, with the median normal row at 0 and the 99th percentile at 1."""
+    """Joins the detectors' views into one score: 0 for the median normal row, and 1 for one in 200."""
 
     offset: float
-    view_weights: Floats = shaped("views")
-    guard_weights: Floats = shaped("guards")
+    weights: Floats = shaped("views")
 
     @classmethod
     def plain(cls) -> "Blend":
-        """The published score as it is, without guards."""
-        return cls(0.0, np.ones(1), np.zeros(len(Guard)))
+        return cls(0.0, np.ones(1))
 
     @classmethod
-    def fit(cls, views: Floats, guards: Floats) -> "Blend":
-        capped = np.minimum(views, np.quantile(views, 0.995, axis=0))
+    def fit(cls, held_out: Floats, own: Floats) -> "Blend":
+        """From the folds' views of the held-out rows, and the final detectors' views of the same rows."""
+        capped = np.minimum(held_out, np.quantile(held_out, 0.995, axis=0))
         weights = 1 / np.maximum(capped.std(axis=0), 0.02 * np.abs(capped).mean(axis=0) + 1e-2)
-        median, high = np.quantile(views @ weights, [0.5, 0.99])
+        median, high = np.quantile(
+            np.maximum(held_out @ weights, own @ weights), [0.5, 0.995], method="higher"
+        )
         spread = max(high - median, 1.0)
-        # A guard that normal rows often trip is turned down, so that it cannot drown the others.
-        guard_weights = 1 / np.maximum(np.quantile(guards, 0.998, axis=1, method="lower"), 1)
-        return cls(float(median / spread), weights / spread, guard_weights)
+        return cls(float(median / spread), weights / spread)
 
-    def of_views(self, views: Floats) -> Floats:
-        return np.einsum("ij,j->i", views, self.view_weights) - self.offset
-
-    def of_guards(self, guards: Floats) -> Floats:
-        """One row a guard. One that is far from its limit has no say."""
-        readings = guards * self.guard_weights[:, None]
-        return np.where(readings > 0.5, 3 * readings - 2, -np.inf)
+    def score(self, views: Floats) -> Floats:
+        return np.einsum("ij,j->i", views, self.weights) - self.offset
 
 
 @dataclass(frozen=True)
 class Calibration:
     # Scores of normal rows under detectors that had not seen them, in rising order.
     held_out: Floats = shaped("rows")
+
+    @classmethod
+    def of(cls, scores: Floats) -> "Calibration":
+        return cls(np.sort(scores).astype(np.float32))
 
     def p_values(self, scores: Floats) -> Floats:
         count = len(self.held_out)

@@ -100,7 +100,7 @@ def usual_split(data: Labelled, cases: Sequence[Case]) -> str:
 
     Published windows say nothing of the kind: the matrix paper forms them from Iris, class by class.
     """
-    windowed = any((case.settings.window or 1) > 1 and not case.settings.published for case in cases)
+    windowed = any((case.settings.window_rows) > 1 and not case.settings.published for case in cases)
     return "time" if windowed or data.series.schema.time_column is not None else "random"
 
 
@@ -128,7 +128,7 @@ def _run_immune(split: Split, settings: Settings, rule: SplitRule) -> dict[str, 
         settings = replace(settings, scale="none")
     if rule.split != "time" and not settings.published:
         # A table's rows are tested class by class, so a window over them would give the label away.
-        settings = replace(settings, window=settings.window or 1)
+        settings = replace(settings, window=settings.window_rows)
     started = time.perf_counter()
     model = learn(split.train, settings, calibrate=False)
     trained = time.perf_counter()

@@ -9,6 +9,7 @@ import polars as pl
 
 from immuno_cli.core.arrays import Floats, Ints
 from immuno_cli.core.numbers import parse_numbers
+from immuno_cli.errors import ImmunoError, listing
 
 
 @dataclass(frozen=True)
@@ -37,15 +38,15 @@ class FrameTable:
     @classmethod
     def of(cls, frame: Any) -> "FrameTable":
         """From a Polars frame, or a pandas one. Polars's own conversion of those needs pyarrow."""
-        if isinstance(frame, pl.DataFrame):
-            return cls(frame)
-        columns = [
-            pl.Series(str(name), column.to_numpy(float, na_value=np.nan))
-            if column.dtype.kind in "fiu"
-            else pl.Series(str(name), column.astype(str).to_numpy(object, na_value="").tolist(), pl.String)
-            for name, column in frame.items()
-        ]
-        return cls(pl.DataFrame(columns))
+        if not isinstance(frame, pl.DataFrame):
+            # An index of times is the time column.
+            frame = frame.reset_index() if frame.index.dtype.kind == "M" else frame
+            if frame.columns.has_duplicates:
+                raise ImmunoError(
+                    f"duplicate column name {listing(frame.columns[frame.columns.duplicated()])}"
+                )
+            frame = pl.DataFrame([_from_pandas(name, column) for name, column in frame.items()])
+        return cls(plain_columns(frame.lazy()).collect())
 
     @property
     def names(self) -> Sequence[str]:
@@ -72,3 +73,19 @@ class FrameTable:
 
     def place(self, row: int) -> str:
         return f"row {row}"
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    if column.dtype.kind in "fiu":
+        return pl.Series(name, column.to_numpy(float, na_value=np.nan))
+    return pl.Series(name, column.astype(str).to_numpy(object, na_value="").tolist(), pl.String)
+
+
+def plain_columns(table: pl.LazyFrame) -> pl.LazyFrame:
+    """Nested objects become columns such as cpu.user. Lists and binary data have no form in CSV."""
+    while objects := [name for name, kind in table.collect_schema().items() if kind == pl.Struct]:
+        table = table.unnest(pl.selectors.by_name(objects), separator=".")
+    table = table.with_columns(pl.selectors.duration().dt.total_seconds(fractional=True))
+    return table.drop(pl.selectors.nested() | pl.selectors.binary())

@@ -15,7 +15,10 @@ from immuno_cli.core.scaling import FARTHEST, Scaling
 from immuno_cli.core.track import Track
 from immuno_cli.core.windows import trust
 
-_SURE = 2.0
+_NOTABLE, _QUIET, _SURE = 0.5, 0.85, 2.0
+# Deviations beyond the training range.
+_MARGIN = 2
+_HUGE = 1e300
 
 
 class Guard(IntEnum):
@@ -27,15 +30,44 @@ class Guard(IntEnum):
 
 
 @dataclass(frozen=True)
+class Readings:
+    """The cells in which a guard is past half way to its limit. Others have no say in the score."""
+
+    guards: Ints
+    rows: Ints
+    columns: Ints
+    values: Floats
+
+    @classmethod
+    def joined(cls, parts: list[tuple["Readings", int]]) -> "Readings":
+        """Each part comes with its number of rows."""
+        starts = np.cumsum([0, *(count for _, count in parts)])
+        moved = [
+            (p.guards, p.rows + start, p.columns, p.values)
+            for (p, _), start in zip(parts, starts, strict=False)
+        ]
+        return cls(*map(np.concatenate, zip(*moved, strict=True)))
+
+    def highest(self, count: int) -> Floats:
+        """One row a guard: its highest reading in each of `count` rows."""
+        highest = np.zeros((len(Guard), count))
+        np.maximum.at(highest, (self.guards, self.rows), self.values)
+        return highest
+
+    def scores(self, count: int) -> Floats:
+        highest = np.minimum(self.highest(count), FARTHEST)
+        return np.where(highest > _NOTABLE, 3 * highest - 2, -np.inf)
+
+    def scaled(self, factors: Floats) -> "Readings":
+        return replace(self, values=self.values * factors[self.guards, self.columns])
+
+
+@dataclass(frozen=True)
 class Guards:
     low: Floats = shaped("COLUMNS")
     high: Floats = shaped("COLUMNS")
-    # Each guard's reading per unit of excess, step or run; 0 where the column is not watched.
-    range_weights: Floats = shaped("COLUMNS")
-    novelty_weights: Floats = shaped("COLUMNS")
-    jump_weights: Floats = shaped("COLUMNS")
-    stuck_weights: Floats = shaped("COLUMNS")
-    missing_weights: Floats = shaped("COLUMNS")
+    # Each guard's reading per unit of excess, step or run; 0 where a column is not watched.
+    weights: Floats = shaped("guards", "COLUMNS")
     categorical: Mask = shaped("COLUMNS", kind="b")
     known_categories: Floats = shaped("known")
 
@@ -45,68 +77,64 @@ class Guards:
         low, high = np.nan_to_num(np.fmin.reduce(values)), np.nan_to_num(np.fmax.reduce(values))
         filled = np.where(np.isnan(values), np.nan_to_num(np.nanmean(values, axis=0)), values)
         scaling = Scaling.fit(filled)
-        varying = ~categorical & (high > low)
-        margin = 3 * scaling.spread
-        jump: Floats = np.zeros(len(low))
-        stuck = missing = jump
+        weights = np.zeros((len(Guard), len(low)))
+        weights[Guard.RANGE] = ~categorical / (_MARGIN * scaling.spread)
+        weights[Guard.NOVELTY] = _novelty_weights(values, categorical, low, high)
         if track.ordered:
-            margin = margin / trust(scaling.apply(filled))
-            jump, stuck, missing = _order_weights(track, scaling.spread, varying)
-        known = np.unique(_category_keys(values, categorical))
-        novelty = _novelty_weights(values, categorical, low, high)
-        return cls(
-            low,
-            high,
-            ~categorical / margin,
-            novelty,
-            jump,
-            stuck,
-            missing,
-            categorical,
-            known[~np.isnan(known)],
-        )
+            weights[Guard.RANGE] *= trust(scaling.apply(filled))
+            weights[Guard.JUMP :] = _order_weights(track, scaling.spread, ~categorical & (high > low))
+        return cls(low, high, weights, categorical, np.zeros(0)).knowing(values)
 
     def knowing(self, values: Floats) -> "Guards":
-        """These guards, with the categories in `values` counted as seen."""
+        """These guards, with the categories in `values`, and their changed constants, counted as seen."""
         known = np.union1d(self.known_categories, _category_keys(values, self.categorical))
-        return replace(self, known_categories=known[~np.isnan(known)])
+        constant = np.clip(np.where(self.weights[Guard.NOVELTY] > 0, values, np.nan), -_HUGE, _HUGE)
+        low, high = np.fmin(self.low, np.fmin.reduce(constant)), np.fmax(self.high, np.fmax.reduce(constant))
+        return replace(self, low=low, high=high, known_categories=known[~np.isnan(known)])
 
     def by_column(self, guard: Guard, track: Track) -> Floats:
         """One guard's reading for each cell; NaN counts as nothing."""
-        values = track.values
         with np.errstate(over="ignore", invalid="ignore"):
-            if guard is Guard.RANGE:
-                return np.maximum(values - self.high, self.low - values) * self.range_weights
-            if guard is Guard.NOVELTY:
-                novel = (values < self.low) | (values > self.high)
-                keys = _category_keys(values, self.categorical)
-                novel[:, self.categorical] = ~np.isin(keys, self.known_categories) & ~np.isnan(keys)
-                return novel * self.novelty_weights
-            if guard is Guard.JUMP:
-                return np.abs(values - track.previous) * self.jump_weights
-        return (
-            track.repeats * self.stuck_weights
-            if guard is Guard.STUCK
-            else track.absences * self.missing_weights
-        )
+            return self._measure(guard, track) * self.weights[guard]
 
-    def read(self, track: Track) -> Floats:
-        """One row a guard: its highest reading in each row of the track."""
-        readings = np.zeros((len(Guard), len(track)))
-        weights = (
-            self.range_weights,
-            self.novelty_weights,
-            self.jump_weights,
-            self.stuck_weights,
-            self.missing_weights,
-        )
-        for guard in Guard:
-            if weights[guard].any():
-                cells = self.by_column(guard, track)
-                # Few cells come near a limit, and a search for them is quicker than a maximum along each row.
-                notable = np.flatnonzero(cells > 0.5)
-                np.maximum.at(readings[guard], notable // cells.shape[1], cells.ravel()[notable])
-        return np.minimum(readings, FARTHEST)
+    def _measure(self, guard: Guard, track: Track) -> Floats | Ints | Mask:
+        values = track.values
+        if guard is Guard.RANGE:
+            return np.maximum(values - self.high, self.low - values)
+        if guard is Guard.NOVELTY:
+            novel = (values < self.low) | (values > self.high)
+            keys = _category_keys(values, self.categorical)
+            novel[:, self.categorical] = ~np.isin(keys, self.known_categories) & ~np.isnan(keys)
+            return novel
+        if guard is Guard.JUMP:
+            return np.abs(values - track.previous)
+        return track.repeats if guard is Guard.STUCK else track.absences
+
+    def read(self, track: Track) -> Readings:
+        none = np.zeros(0, int)
+        found: list[tuple[Ints, Ints, Ints, Floats]] = [(none, none, none, np.zeros(0))]
+        for guard in (guard for guard in Guard if self.weights[guard].any()):
+            cells = self.by_column(guard, track)
+            rows, columns = np.divmod(np.flatnonzero(cells > _NOTABLE), cells.shape[1])
+            found.append((np.full(len(rows), guard), rows, columns, np.minimum(cells[rows, columns], _HUGE)))
+        return Readings(*map(np.concatenate, zip(*found, strict=True)))
+
+    def scores(self, track: Track) -> Floats:
+        """One row a guard: its score for each row of the track."""
+        return self.read(track).scores(len(track))
+
+
+def turning_down(held_out: Readings, count: int, columns: int) -> Floats:
+    """A factor for each guard and column, such that few of the `count` held-out rows trip them.
+
+    Columns come first, so that one that often trips a guard does not silence it for the others.
+    """
+    spared, factors = max(count // 500, 1), np.ones((len(Guard), columns))
+    pairs = held_out.guards * columns + held_out.columns
+    for pair in np.flatnonzero(np.bincount(pairs) > spared):
+        factors.flat[pair] = _QUIET / max(np.sort(held_out.values[pairs == pair])[-spared - 1], _QUIET)
+    overall = np.sort(held_out.scaled(factors).highest(count), axis=1)[:, -min(spared + 1, count)]
+    return factors / np.maximum(overall, 1)[:, None]
 
 
 def _category_keys(values: Floats, categorical: Mask) -> Floats:
@@ -115,11 +143,8 @@ def _category_keys(values: Floats, categorical: Mask) -> Floats:
 
 def _novelty_weights(values: Floats, categorical: Mask, low: Floats, high: Floats) -> Floats:
     """New values alarm where they are rare. Values seen just once tell how rare (Good-Turing)."""
-    at_low, at_high, present = (
-        (values == low).sum(axis=0),
-        (values == high).sum(axis=0),
-        (values == values).sum(axis=0),
-    )
+    at_low, at_high = (values == low).sum(axis=0), (values == high).sum(axis=0)
+    present = (~np.isnan(values)).sum(axis=0)
     nearly_constant = ~categorical & (high > low) & (np.maximum(at_low, at_high) == present - 1)
     singles: Ints = np.full(len(low), nearly_constant.sum())
     for column in np.flatnonzero(categorical):

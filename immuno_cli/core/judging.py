@@ -17,7 +17,7 @@ from immuno_cli.core.times import gaps
 from immuno_cli.core.track import Track, follow
 
 _SLICE_CELLS = 200_000
-_LEAST_SLICE_ROWS = 256
+_LEAST_SLICE_ROWS = 768
 
 
 @dataclass(frozen=True)

@@ -72,12 +72,10 @@ class Model:
     tolerance: Tolerance
     # What windows usually look like; None at window 1, where the filler's expectation of rows serves.
     window_expectation: Expectation | None
-    # The usual distance between two normal points.
-    reach: float
 
     @property
     def window(self) -> int:
-        return self.settings.window or 1
+        return self.settings.window_rows
 
     @property
     def ordered(self) -> bool:
@@ -99,8 +97,8 @@ class Model:
         """Judge each row of the track. Rows whose window starts before the track are not judged rightly."""
         inputs = self.filler.complete(track, self.schema)
         points = self.scorer.space.points(inputs)
-        guards = self.blend.of_guards(self.scorer.guards.read(track))
-        scores = self.blend.of_views(self.scorer.repertoire.score(points))
+        guards = self.scorer.guards.scores(track)
+        scores = self.blend.score(self.scorer.repertoire.score(points))
 
         empty = np.isnan(track.values[:, 0])
         empty[empty] = np.isnan(track.values[empty]).all(axis=1)

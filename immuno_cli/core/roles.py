@@ -13,6 +13,7 @@ from immuno_cli.errors import ImmunoError, listing
 from immuno_cli.settings import Settings
 
 _MOST_SLOTS = 32
+_LEAST_BATCHES = 6
 
 
 def choose_schema(table: Table, settings: Settings) -> Schema:
@@ -48,7 +49,7 @@ def choose_schema(table: Table, settings: Settings) -> Schema:
         elif kinds[place] == "numeric":
             found = _numeric_feature(names, place, numbers[place], asked, timed=clock is not None)
         else:
-            found = _categorical_feature(table, place, asked)
+            found = _categorical_feature(table, place, asked, timed=clock is not None)
         if isinstance(found, Column):
             columns.append(found)
         else:
@@ -98,7 +99,7 @@ def _numeric_feature(names: list[str], place: int, numbers: Floats, asked: bool,
     return reason or Column(names[place])
 
 
-def _categorical_feature(table: Table, place: int, asked: bool) -> Column | str:
+def _categorical_feature(table: Table, place: int, asked: bool, timed: bool) -> Column | str:
     """The column as a feature, or the reason to leave it out."""
     name, cells = table.names[place], column_text(table, place)
     boolean = category_text(cells.unique(), boolean=True).drop_nulls().is_in(["true", "false"]).all()
@@ -108,6 +109,9 @@ def _categorical_feature(table: Table, place: int, asked: bool) -> Column | str:
         return "empty"
     if not asked and (reason := reason_against_words(name, counts["count"], len(table))):
         return reason
+    # In a log, values that each come in one run and never return number batches or orders.
+    if not asked and timed and len(counts) >= _LEAST_BATCHES and cells.rle().len() == len(counts):
+        return "id"
     check_category_count(name, len(counts))
     kind = "boolean" if boolean else "categorical"
     return Column(name, kind, tuple(counts["value"]), min(len(counts), _MOST_SLOTS))

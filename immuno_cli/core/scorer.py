@@ -6,12 +6,15 @@ import numpy as np
 
 from immuno_cli.core.algorithms import FIT, AnyRepertoire
 from immuno_cli.core.algorithms.protocol import Generation, SelfSet
-from immuno_cli.core.arrays import Floats, Ints, Mask, Rng
+from immuno_cli.core.arrays import Floats, Ints, Rng
 from immuno_cli.core.guards import Guards
 from immuno_cli.core.scaling import Scaling
+from immuno_cli.core.schema import Schema
 from immuno_cli.core.track import Track
 from immuno_cli.core.windows import Stacked, Summaries
 from immuno_cli.settings import Settings
+
+_LEAST_CATEGORY_SPREAD = 0.5
 
 
 @dataclass(frozen=True)
@@ -22,14 +25,22 @@ class Space:
     windows: Stacked | Summaries
 
     @classmethod
-    def fit(cls, inputs: Floats, rows: Ints, window: int, settings: Settings) -> "Space":
+    def fit(cls, inputs: Floats, rows: Ints, schema: Schema, settings: Settings) -> "Space":
         """Learn from the windows that end at `rows`."""
+        window, seen = settings.window_rows, np.zeros(len(inputs), bool)
+        for lag in range(window):
+            seen[rows - lag] = True
+        scaling = Scaling.fit(inputs[seen], settings.scale)
+        # Or a rare category would lie so far out that no fault in a number could compete with it.
+        least = _LEAST_CATEGORY_SPREAD * schema.categorical[schema.sources]
+        scaling = Scaling(scaling.centre, np.maximum(scaling.spread, least))
         if settings.published or window == 1:
-            # The first rows end no window, but they are part of one.
-            seen = np.unique(rows[:, None] - np.arange(window))
-            return cls(Scaling.fit(inputs[seen], settings.scale), Stacked(window))
-        scaling = Scaling.fit(inputs[rows], settings.scale)
+            return cls(scaling, Stacked(window))
         return cls(scaling, Summaries.fit(scaling.apply(inputs), rows, window))
+
+    @property
+    def summarised(self) -> bool:
+        return isinstance(self.windows, Summaries)
 
     def points(self, inputs: Floats) -> Floats:
         return self.windows.apply(self.scaling.apply(inputs))
@@ -43,10 +54,10 @@ class Scorer:
 
     @classmethod
     def fit(
-        cls, track: Track, inputs: Floats, rows: Ints, categorical: Mask, settings: Settings, rng: Rng
+        cls, track: Track, inputs: Floats, rows: Ints, schema: Schema, settings: Settings, rng: Rng
     ) -> tuple["Scorer", Generation]:
-        window = settings.window or 1
-        space = Space.fit(inputs, rows, window, settings)
-        self_set = SelfSet(space.points(inputs)[rows], inputs.shape[1], isinstance(space.windows, Summaries))
+        space = Space.fit(inputs, rows, schema, settings)
+        self_set = SelfSet(space.points(inputs)[rows], inputs.shape[1], space.summarised)
         repertoire, generation = FIT[settings.algorithm](self_set, settings, rng)
-        return cls(space, repertoire, Guards.fit(track[rows], categorical)), generation
+        assert isinstance(repertoire, AnyRepertoire)
+        return cls(space, repertoire, Guards.fit(track[rows], schema.categorical)), generation

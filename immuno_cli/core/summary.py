@@ -31,6 +31,7 @@ def rate_warning(model: Model, rate: float) -> str | None:
     if rate >= calibration.least_rate:
         return None
     return (
-        f"{len(calibration.held_out):,} held-out rows are too few for a false alarm rate of {100 * rate:.3g}%: they support "
-        f"{calibration.least_rate:.2%} at best. Scores above all of theirs are anomalies."
+        f"{len(calibration.held_out):,} held-out rows are too few for a false alarm rate of "
+        f"{100 * rate:.3g}%: they support {calibration.least_rate:.2%} at best. "
+        "Scores above all of theirs are anomalies."
     )

@@ -1,43 +1,56 @@
 """Neighbourhoods that are normal whatever the detectors say: accepted rows and rare operating modes."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from immuno_cli.core.algorithms.distances import euclidean, squared_distances, tiles
 from immuno_cli.core.arrays import Floats, shaped, squared_norms
+from immuno_cli.core.covariance import Covariance
 from immuno_cli.core.guards import Guard
 
 
 @dataclass(frozen=True)
 class Tolerance:
+    # Whitening keeps a neighbourhood from reaching across a relation between columns.
+    metric: Covariance
+    # The usual distance between two normal points, and the radius around a lone tolerated one.
+    reach: float
+    least_radius: float
     centres: Floats = shaped("count", "FEATURES")
     radii: Floats = shaped("count")
     # The highest score that a point within the radius gets.
     ceilings: Floats = shaped("count")
     # Guards scoring above this still alarm there: an accepted level does not excuse a stuck sensor.
-    allowances: Floats = shaped("count")
+    allowances: Floats = shaped("count", "guards")
 
     @classmethod
-    def none(cls, features: int) -> "Tolerance":
-        return cls(np.zeros((0, features)), np.zeros(0), np.zeros(0), np.zeros(0))
+    def none(cls, normal: Floats, summarised: bool) -> "Tolerance":
+        centred, width = normal - normal.mean(axis=0), normal.shape[1]
+        floor = 0.02 * max(float((centred**2).mean()), 1e-2)
+        metric = Covariance.identity(width) if summarised else Covariance.fit(centred, floor)
+        reach = float(np.sqrt(2 * max(squared_norms(metric.whiten(centred)).mean(), 1e-2)))
+        # Overlapping windows lie close together, so their gaps understate how much the next stretch differs.
+        least = reach * (0.75 if summarised else 0.25)
+        return cls(metric, reach, least, normal[:0], np.zeros(0), np.zeros(0), np.zeros((0, len(Guard))))
 
     def __len__(self) -> int:
         return len(self.centres)
 
-    def adding(
-        self, points: Floats, guards: Floats, ceiling: float, least: float, most: float
-    ) -> "Tolerance":
-        """Also tolerate around `points`: out to `least`, or across the gaps between them up to `most`."""
+    def adding(self, points: Floats, guards: Floats, ceiling: float, one_group: bool = False) -> "Tolerance":
+        """Also tolerate around `points`, and across the gaps between those that are near or of one group."""
+        points = self.metric.whiten(points)
         gaps = np.concatenate([_gaps(points[tile], points) for tile in tiles(len(points), len(points))])
-        radii = np.where(gaps < most, np.maximum(gaps + np.minimum(gaps / 2, 1.5), least), least)
-        allowances = 1.5 * np.maximum(guards[Guard.RANGE + 1 :].max(axis=0), 0)
-        added = (points, radii, np.full(len(points), ceiling), allowances)
-        return Tolerance(
-            *(
-                np.concatenate([getattr(self, f.name), new])
-                for f, new in zip(fields(self), added, strict=True)
-            )
+        bridging = (gaps + np.minimum(gaps / 2, 1.5)) * (one_group | (gaps < self.reach))
+        allowances = np.maximum(1.5 * guards.T, 0.5)
+        # The radius already limits how far a value may lie.
+        allowances[:, Guard.RANGE] = np.finfo(float).max
+        return replace(
+            self,
+            centres=np.vstack([self.centres, points]),
+            radii=np.append(self.radii, np.maximum(bridging, self.least_radius)),
+            ceilings=np.append(self.ceilings, np.full(len(points), ceiling)),
+            allowances=np.vstack([self.allowances, allowances]),
         )
 
     def apply(self, scores: Floats, points: Floats, guards: Floats) -> None:
@@ -45,15 +58,13 @@ class Tolerance:
         if not len(self):
             return
         rows = np.flatnonzero(scores > self.ceilings.min())
+        points = self.metric.whiten(points[rows])
         # Accepted rows can lie too far apart for the single-precision search.
         winners = np.zeros(len(rows), int)
         for tile in tiles(len(rows), len(self)):
-            winners[tile] = (squared_distances(points[rows[tile]], self.centres) - self.radii**2).argmin(
-                axis=1
-            )
-        squares = squared_norms(points[rows] - self.centres[winners])
-        excused = guards[Guard.RANGE + 1 :, rows].max(axis=0) <= self.allowances[winners]
-        inside = excused & (squares <= self.radii[winners] ** 2)
+            winners[tile] = (squared_distances(points[tile], self.centres) - self.radii**2).argmin(axis=1)
+        excused = (self.allowances[winners] >= guards[:, rows].T).all(axis=1)
+        inside = excused & (squared_norms(points - self.centres[winners]) <= self.radii[winners] ** 2)
         scores[rows[inside]] = np.minimum(scores[rows[inside]], self.ceilings[winners[inside]])
 
 

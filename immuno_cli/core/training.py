@@ -49,7 +49,7 @@ def train(table: Table, breaks: Mask, schema: Schema, settings: Settings, jobs: 
     model = learn(series, settings, jobs)
     notes = _cell_notes(table, series, settings)
     model = replace(model, facts=replace(model.facts, notes=notes))
-    timed = schema.time_column is not None or (settings.window or 1) > 1
+    timed = schema.time_column is not None or settings.window_rows > 1
     return _with_drift(model, series, jobs) if timed else model
 
 
@@ -104,9 +104,8 @@ def _cell_notes(table: Table, series: Series, settings: Settings) -> tuple[str, 
         for word, these in (("missing", missing), ("unreadable", ~missing)):
             if these.any():
                 counts = listing(f"{names[c]} {n:,}" for c, n in enumerate(np.bincount(columns[these])) if n)
-                notes.append(
-                    f"{counted(these.sum(), f'{word} cell')} ({counts}), first at {table.place(rows[these][0])}"
-                )
+                first = table.place(rows[these][0])
+                notes.append(f"{counted(these.sum(), f'{word} cell')} ({counts}), first at {first}")
     rows, columns = np.nonzero(_unusable(series, settings))
     for row, column in zip(rows[:5], columns[:5], strict=True):
         value = f"{names[column]}={series.values[row, column]:.10g}"

@@ -63,11 +63,12 @@ def read_archive(
             stream.seek(0)
             with np.load(stream, allow_pickle=False) as arrays:
                 metadata = json.loads(arrays["metadata"].item())
-                if (found := metadata["format_version"]) != version:
-                    fix = "upgrade immuno" if found > version else f"make the {noun} again"
+                if (found := metadata["format_version"]) > version:
                     raise ImmunoError(
-                        f"{path} has format version {found}, and this immuno reads {version}; {fix}"
+                        f"{path} has format version {found}, and this immuno reads {version}; upgrade immuno"
                     )
+                if found != version:
+                    raise ValueError(f"there is no format version {found}")
                 return _restore(kind, metadata, arrays, {} if sizes is None else sizes)
         except ImmunoError:
             raise

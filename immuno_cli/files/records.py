@@ -91,7 +91,7 @@ def split_cells(records: pl.Series, delimiter: str) -> tuple[pl.Series, Ints]:
     cells = lists.explode()
     if quoted:
         cells = cells.str.strip_suffix(delimiter)
-        inside = cells.str.strip_chars(" ")
-        unquoted = inside.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
-        cells = unquoted.zip_with(inside.str.starts_with('"'), cells)
+        places = cells.str.contains('^ *"').arg_true()
+        inside = cells.gather(places).str.strip_chars(" ").str.strip_prefix('"').str.strip_suffix('"')
+        cells = cells.scatter(places, inside.str.replace_all('""', '"', literal=True))
     return cells, lists.list.len().to_numpy().astype(np.int64)

@@ -102,7 +102,7 @@ def _lines(block: Block, added: pl.DataFrame, schema: Schema, colour: bool) -> p
     line = pl.format(
         "{} {} {}  {} {} {}",
         first,
-        text(pl.col("anomaly_score").round(2)).str.pad_start(8),
+        text(pl.col("anomaly_score").cast(pl.Decimal(38, 2))).str.pad_start(8),
         text(pl.col("anomaly_p").round_sig_figs(2)).str.pad_start(7),
         status.str.pad_end(8),
         text(pl.col("anomaly_level")).str.pad_end(7),

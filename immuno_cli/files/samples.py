@@ -102,7 +102,7 @@ def read_sample(
     """Read to the end. Past the size limits, keep stretches of rows spread evenly over the input."""
     label_column = settings.label_column if normal_only else None
     labels = LabelSet(label_column, settings.normal_label) if label_column else None
-    thinner = Thinner(stretch=max(200, 5 * (settings.window or 1)), keep_all=whole)
+    thinner = Thinner(stretch=max(200, 5 * settings.window_rows), keep_all=whole)
     rows_read = number = 0
     for file, path in enumerate(paths):
         for block in _filled_rows(TableReader(path, reading, schema, progress=progress).blocks()):

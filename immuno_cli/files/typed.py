@@ -9,6 +9,8 @@ from typing import IO
 
 import polars as pl
 
+from immuno_cli.core.frames import plain_columns
+
 Scanner = Callable[[IO[bytes]], pl.LazyFrame]
 _BATCH_CELLS = 200_000
 
@@ -27,18 +29,10 @@ def as_csv(stream: IO[bytes], scan: Scanner) -> Iterator[bytes]:
     with tempfile.TemporaryFile() as copy:
         shutil.copyfileobj(stream, copy)
         copy.seek(0)
-        table = _flat(scan(copy))
+        table = plain_columns(scan(copy))
         header = table.head(0).collect()
         yield header.write_csv().encode()
         # In a lone column an empty cell would be a blank line.
         missing = "" if header.width > 1 else "NA"
         for batch in table.collect_batches(chunk_size=_BATCH_CELLS // (header.width + 1) + 1):
             yield batch.write_csv(include_header=False, null_value=missing).encode()
-
-
-def _flat(table: pl.LazyFrame) -> pl.LazyFrame:
-    """Nested objects become columns such as cpu.user. Lists and binary data have no form in CSV."""
-    while objects := [name for name, kind in table.collect_schema().items() if kind == pl.Struct]:
-        table = table.unnest(pl.selectors.by_name(objects), separator=".")
-    table = table.with_columns(pl.selectors.duration().dt.total_seconds(fractional=True))
-    return table.drop(pl.selectors.nested() | pl.selectors.binary())

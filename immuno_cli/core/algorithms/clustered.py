@@ -6,7 +6,7 @@ import numpy as np
 
 from immuno_cli import limits
 from immuno_cli.core.algorithms import representatives
-from immuno_cli.core.algorithms.clusters import k_means, suspects
+from immuno_cli.core.algorithms.clusters import k_means, strangeness, suspects
 from immuno_cli.core.algorithms.distances import nearest, squared_distances, tiles
 from immuno_cli.core.algorithms.ellipsoids import Ellipsoids, best_fits
 from immuno_cli.core.algorithms.protocol import Generation, SelfSet
@@ -15,6 +15,7 @@ from immuno_cli.core.arrays import Floats, Rng, at_most, shaped
 from immuno_cli.errors import ImmunoError
 from immuno_cli.settings import Settings
 
+_WORST_SHARE = 0.005
 _MOST_ROWS = 16_000
 _MOST_ELLIPSOIDS = 24
 _MOST_WINDOW_SPHERES = 128
@@ -40,7 +41,7 @@ class Shaped:
 
     ranks: RankScale
     spheres: Spheres
-    # Of all rows, and of all but the suspects: those may be faults, or the rare end of what is normal.
+    # Of nearly all rows, and of all but the suspects: those may be faults, or the rare end of what is normal.
     lenient: Ellipsoids
     strict: Ellipsoids
 
@@ -73,9 +74,10 @@ def fit(self_set: SelfSet, settings: Settings, rng: Rng) -> tuple[Spheres | Shap
 def _fit_shaped(points: Floats, most: int, rng: Rng) -> Shaped:
     ranks = RankScale.fit(points)
     ranked = ranks.apply(points)
-    suspect = suspects(ranked, rng)
+    strange = strangeness(ranked, rng)
+    suspect, worst = suspects(strange), suspects(strange, _WORST_SHARE)
     each = min(_MOST_ELLIPSOIDS, most // 3)
-    lenient, strict = Ellipsoids.fit(points, each, rng), Ellipsoids.fit(points[~suspect], each, rng)
+    lenient, strict = Ellipsoids.fit(points[~worst], each, rng), Ellipsoids.fit(points[~suspect], each, rng)
     centres, labels = k_means(ranked, most - len(lenient.centres) - len(strict.centres), rng, rounds=5)
     suspect_share = np.bincount(labels, suspect) / np.bincount(labels)
     return Shaped(ranks, Spheres(centres, 2 * suspect_share * _squared_gaps(centres)), lenient, strict)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from immuno_cli.core.algorithms.distances import nearest_distance
+from immuno_cli.core.algorithms.distances import squared_distances, tiles
 from immuno_cli.core.arrays import Floats, Ints, Mask, Rng, at_most
 
 _SUSPECT_SHARE = 0.03
@@ -38,9 +38,18 @@ def strangeness(points: Floats, rng: Rng) -> Floats:
     for _ in range(2):
         shares = np.array_split(rng.permutation(kept), min(4, len(kept)))
         clusterings = [_large_centres(share, count, rng) for share in shares]
-        distance = np.mean([nearest_distance(sample, centres) for centres in clusterings], axis=0)
+        distance = _mean_distance(sample, clusterings)
         kept = sample[distance <= np.quantile(distance, 0.95)]
-    return np.mean([nearest_distance(points, centres) for centres in clusterings], axis=0)
+    return _mean_distance(points, clusterings)
+
+
+def _mean_distance(points: Floats, clusterings: list[Floats]) -> Floats:
+    centres, starts = np.vstack(clusterings), np.cumsum([0, *map(len, clusterings[:-1])])
+    least = [
+        np.minimum.reduceat(squared_distances(centres, points[tile]), starts)
+        for tile in tiles(len(points), len(centres))
+    ]
+    return np.sqrt(np.hstack(least)).mean(axis=0)
 
 
 def _large_centres(points: Floats, count: int, rng: Rng) -> Floats:
@@ -48,7 +57,6 @@ def _large_centres(points: Floats, count: int, rng: Rng) -> Floats:
     return centres[np.bincount(labels) >= _LARGE_SHARE * len(points)]
 
 
-def suspects(points: Floats, rng: Rng) -> Mask:
-    """The few rows most likely to be faults that slipped into training."""
-    distance = strangeness(points, rng)
-    return distance > np.quantile(distance, 1 - _SUSPECT_SHARE, method="higher")
+def suspects(strange: Floats, share: float = _SUSPECT_SHARE) -> Mask:
+    """By their strangeness, the few rows most likely to be faults that slipped into training."""
+    return strange > np.quantile(strange, 1 - share, method="higher")

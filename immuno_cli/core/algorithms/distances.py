@@ -11,23 +11,26 @@ _TILE_CELLS = 2**17
 _ROW_GROUP = 64
 
 
-def tiles(count: int, cells_per_row: int) -> Iterator[slice]:
-    step = max(_TILE_CELLS // max(cells_per_row, 1) // _ROW_GROUP, 2) * _ROW_GROUP
+def tiles(count: int, cells_per_row: int, width: int = 0) -> Iterator[slice]:
+    """Rows of a great `width` come in larger tiles, since BLAS copies the other factor once for each."""
+    step = max(max(_TILE_CELLS // max(cells_per_row, 1), width // 2) // _ROW_GROUP, 2) * _ROW_GROUP
     return (slice(start, start + step) for start in range(0, count, step))
 
 
 def _lift_points(points: Floats, rows: int, dtype: type) -> Floats:
     """Rows [x, |x|², 1], whose product with lifted centres is the squared distance."""
-    # Filled column by column, which is several times quicker where columns are few.
-    lifted: Floats = np.zeros((points.shape[1] + 2, rows), dtype)
-    lifted[:-2, : len(points)] = points.T
-    lifted[-2, : len(points)] = squared_norms(points)
-    lifted[-1] = 1
-    return lifted.T
+    # Stored column by column where columns are few, which is several times quicker to fill.
+    lifted: Floats = np.zeros(
+        (rows, points.shape[1] + 2), dtype, "F" if points.shape[1] < _ROW_GROUP else "C"
+    )
+    lifted[: len(points), :-2] = points
+    lifted[: len(points), -2] = squared_norms(points)
+    lifted[:, -1] = 1
+    return lifted
 
 
 def _lift_centres(centres: Floats) -> Floats:
-    return np.vstack([-2 * centres.T, np.ones(len(centres)), squared_norms(centres)])
+    return np.column_stack([-2 * centres, np.ones(len(centres)), squared_norms(centres)]).T
 
 
 def squared_distances(points: Floats, centres: Floats) -> Floats:
@@ -49,7 +52,7 @@ def nearest(
     weights = (weights * factors).astype(np.float32)
     lifted = _lift_points(points - origin, -(-len(points) // _ROW_GROUP) * _ROW_GROUP, np.float32)
     winners = np.empty(len(lifted), np.intp)
-    for tile in tiles(len(lifted), len(centres)):
+    for tile in tiles(len(lifted), *centres.shape):
         (lifted[tile] @ weights).argmin(axis=1, out=winners[tile])
     winners = winners[: len(points)]
     return winners, squared_norms(points - centres.take(winners, axis=0))

@@ -87,7 +87,7 @@ def best_fits(sets: Sequence[Ellipsoids], points: Floats) -> Floats:
     best = np.empty((len(sets), len(points)))
     # With few columns the polynomial takes a fraction of the work, and the sets share its terms.
     narrow = width <= _NARROW
-    for tile in tiles(len(points), width**2 if narrow else count * rank // 2):
+    for tile in tiles(len(points), width**2 if narrow else count * rank // 2, width):
         terms = _terms(points[tile]) if narrow else None
         for index, one in enumerate(sets):
             misfits = one.misfits(points[tile]) if terms is None else one.polynomial @ terms

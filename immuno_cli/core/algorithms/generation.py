@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from immuno_cli.core.algorithms.clusters import suspects
+from immuno_cli.core.algorithms.clusters import strangeness, suspects
 from immuno_cli.core.algorithms.protocol import Generation, SelfSet
 from immuno_cli.core.arrays import Floats, Mask, Rng, at_most
 from immuno_cli.core.covariance import Covariance
@@ -24,7 +24,7 @@ def whitened_self(self_set: SelfSet, settings: Settings, rng: Rng) -> tuple[Cova
     points = self_set.points if settings.published else at_most(_MOST_ROWS, self_set.points, rng)
     if settings.published or self_set.summarised:
         return Covariance.identity(points.shape[1]), points
-    points = points[~suspects(points, rng)]
+    points = points[~suspects(strangeness(points, rng))]
     centred = points - points.mean(axis=0)
     metric = Covariance.fit(centred, floor=0.01 * float((centred**2).mean()) + 1e-6)
     return metric, metric.whiten(points)

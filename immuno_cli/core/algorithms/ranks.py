@@ -29,16 +29,18 @@ class RankScale:
 
         even = np.linspace(-1, 1, _STEPS + 1)
         knots = even / np.maximum(1 - np.abs(even), 1 / _STEPS**2)
-        medians, spreads, heights = np.median(points, axis=0), [], []
-        for column in (points - medians).T:
-            values, counts = np.unique(column, return_counts=True)
-            spreads.append(np.median(np.abs(column[column != 0])) if len(values) > 1 else 1.0)
-            heights.append(
-                np.interp(knots * spreads[-1], values, ndtri((counts.cumsum() - counts / 2) / len(column)))
-            )
-        ranges = np.ptp(points, axis=0)
+        ordered = np.sort(points.T, axis=1)
+        medians, spreads, ranks = ordered[:, len(points) // 2], [], []
+        for column in ordered - medians[:, None]:
+            starts = np.flatnonzero(np.diff(column, prepend=-np.inf))
+            mid_ranks = (starts + np.append(starts[1:], len(column))) / 2
+            sizes = np.sort(np.abs(column[column != 0]))
+            spreads.append(sizes[len(sizes) // 2] if len(sizes) else 1.0)
+            ranks.append(np.interp(knots * spreads[-1], column[starts], mid_ranks))
+        ranges = ordered[:, -1] - ordered[:, 0]
+        heights = ndtri(np.array(ranks) / len(points))
         return cls(
-            medians, np.array(spreads), np.array(heights), _RANGE_WEIGHT / np.where(ranges > 0, ranges, 1)
+            medians.copy(), np.array(spreads), heights, _RANGE_WEIGHT / np.where(ranges > 0, ranges, 1)
         )
 
     def apply(self, points: Floats) -> Floats:

@@ -11,6 +11,8 @@ from immuno_cli.core.arrays import Floats, Rng, shaped, squared_norms
 from immuno_cli.core.covariance import Covariance
 from immuno_cli.settings import Settings
 
+_DEPTH_WEIGHT = 3
+
 
 @dataclass(frozen=True)
 class NonSelfSpheres:
@@ -31,7 +33,7 @@ class NonSelfSpheres:
 
 @dataclass(frozen=True)
 class SpheresInCube(NonSelfSpheres):
-    """The published form. It knows only the unit cube, and what is beyond self's reach of that is non-self."""
+    """The published form, which knows only the unit cube. All beyond a self radius of it is non-self."""
 
     low: Floats = shaped("FEATURES")
     high: Floats = shaped("FEATURES")
@@ -50,9 +52,8 @@ class SpheresWithHorizon(NonSelfSpheres):
 
     def score(self, points: Floats) -> Floats:
         points = self.metric.whiten(points)
-        return np.column_stack(
-            [np.maximum(self.depth(points), 0), np.sqrt(squared_norms(points - self.middle))]
-        )
+        outwards = np.sqrt(squared_norms(points - self.middle))
+        return (outwards + _DEPTH_WEIGHT * np.maximum(self.depth(points), 0))[:, None]
 
 
 def fit(
