@@ -11,37 +11,44 @@ from immuno_cli.settings import ALGORITHMS
 ROWS, DEVIATIONS = 500, 10
 
 
+def past_the_range(train, values, columns, signs):
+    edges = np.where(signs > 0, train.max(axis=0)[columns], train.min(axis=0)[columns])
+    return edges + signs * DEVIATIONS * train.std(axis=0)[columns]
+
+
+def shifted(train, values, columns, signs):
+    return values + signs * DEVIATIONS * train.std(axis=0)[columns]
+
+
+FAULTS = {"10σ past the training range": past_the_range, "10σ added": shifted}
+
+
 def measure(path, algorithm):
-    """The shares of faulty rows that alarm, and that alarm with the right column first."""
+    """For each kind of fault, the shares of rows that alarm, and that alarm with the right column first."""
     train, test, anomalous = split(path, seed=0, dirty=False)
-    rng = np.random.default_rng(0)
-    rows = test[~anomalous][:ROWS].copy()
-    columns = rng.choice(np.flatnonzero(train.std(axis=0) > 0), len(rows))
-    rows[np.arange(len(rows)), columns] += (
-        rng.choice([-1, 1], len(rows)) * DEVIATIONS * train.std(axis=0)[columns]
-    )
-    results = AnomalyDetector(algorithm, window=1).fit(train).explain(rows)
-    named = results["anomaly_reason"].str.extract(r"^column_(\d+)=").cast(int).fill_null(0).to_numpy() - 1
-    return (results["anomaly_status"] == "anomaly").mean(), (named == columns).mean()
+    detector, rng = AnomalyDetector(algorithm, window=1).fit(train), np.random.default_rng(0)
+    shares = []
+    for fault in FAULTS.values():
+        rows = test[~anomalous][:ROWS].copy()
+        columns = rng.choice(np.flatnonzero(train.std(axis=0) > 0), len(rows))
+        cells = np.arange(len(rows)), columns
+        rows[cells] = fault(train, rows[cells], columns, rng.choice([-1, 1], len(rows)))
+        results = detector.explain(rows)
+        named = results["anomaly_reason"].str.extract(r"^column_(\d+)=").cast(int).fill_null(0).to_numpy()
+        shares.append([(results["anomaly_status"] == "anomaly").mean(), (named == columns + 1).mean()])
+    return shares
 
 
 def main():
     paths, rows = sorted((arguments(__doc__).data / "tables").glob("*.npz")), []
     for algorithm in ALGORITHMS:
-        alarmed, right = np.array(Parallel(-1)(delayed(measure)(path, algorithm) for path in paths)).T
-        worst = ", ".join(f"{paths[index].stem} {right[index]:.0%}" for index in right.argsort()[:3])
-        rows.append(
-            [
-                algorithm,
-                f"{alarmed.mean():.1%}",
-                f"{right.mean():.1%}",
-                f"{right.sum() / alarmed.sum():.1%}",
-                worst,
-            ]
-        )
+        runs = np.array(Parallel(-1)(delayed(measure)(path, algorithm) for path in paths))
+        for fault, (alarmed, right) in zip(FAULTS, runs.transpose(1, 2, 0), strict=True):
+            worst = ", ".join(f"{paths[index].stem} {right[index]:.0%}" for index in right.argsort()[:3])
+            shares = (alarmed.mean(), right.mean(), right.sum() / alarmed.sum())
+            rows.append([algorithm, fault, *(f"{share:.1%}" for share in shares), worst])
     print_table(
-        ["Algorithm", "Alarms", "Alarms with the right column first", "The same, of alarms", "Worst sets"],
-        rows,
+        ["Algorithm", "Fault", "Alarms", "Right column first", "The same, of alarms", "Worst sets"], rows
     )
 
 

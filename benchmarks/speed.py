@@ -3,14 +3,16 @@
 import contextlib
 import tempfile
 import time
+from subprocess import PIPE, Popen
 
 import numpy as np
+import polars as pl
 from aisp.nsa import RNSA
 from common import arguments, print_table
 from pyod.models.knn import KNN
 from sklearn.ensemble import IsolationForest
 from threadpoolctl import threadpool_limits
-from timing import IMMUNO, PEER, compile_package, generated, megabytes, seconds, write_generated
+from timing import IMMUNO, PEER, compile_package, cost, generated, seconds, write_generated
 
 from immuno_cli import AnomalyDetector
 from immuno_cli.core.algorithms import vdetector
@@ -99,16 +101,29 @@ def v_detector(repeats, count=512):
 
 
 def memory():
+    """Peak memory and time at two sizes."""
     write_generated("10M.csv", 10_000_000)
     for job, command in (("`detect`", "detect m.npz"), ("`train`", "train -o big.npz")):
-        yield [
-            f"{job}, file",
-            *(f"{megabytes(f'{IMMUNO} {command} {size}.csv'):.0f} MB" for size in ("1M", "10M")),
-        ]
-        yield [
-            f"{job}, pipe",
-            *(f"{megabytes(f'cat {size}.csv | {IMMUNO} {command}'):.0f} MB" for size in ("1M", "10M")),
-        ]
+        for source, line in (("file", "{0} {1}.csv"), ("pipe", "cat {1}.csv | {0}")):
+            runs = [cost(line.format(f"{IMMUNO} {command}", size)) for size in ("1M", "10M")]
+            yield [f"{job}, {source}", *("{:.0f} MB, {:.1f} s".format(*run) for run in runs)]
+
+
+def latency():
+    """From writing a row into an open pipe to reading its verdict. Half of the rows are anomalies."""
+    rows = generated(200, 10, 7).with_columns(pl.col("x0") + 50 * (pl.row_index() % 2))
+    header, *lines = rows.write_csv().encode().splitlines(keepends=True)
+    times = []
+    with Popen(f"{IMMUNO} detect m.npz --format jsonl", shell=True, stdin=PIPE, stdout=PIPE) as process:
+        process.stdin.write(header)
+        for line in lines:
+            started = time.perf_counter()
+            process.stdin.write(line)
+            process.stdin.flush()
+            process.stdout.readline()
+            times.append(time.perf_counter() - started)
+    # The first row waits for the command to start.
+    return [[f"{1e3 * figure:.0f} ms" for figure in (np.median(times[1:]), max(times[1:]))]]
 
 
 def main():
@@ -119,7 +134,8 @@ def main():
         with threadpool_limits(1):
             rows += [*in_memory(repeats), *v_detector(repeats)]
         print_table(["Job", "immuno", "Peer", "Peer's time", "Ratio"], rows)
-        print_table(["Peak memory", "1M rows", "10M rows"], memory())
+        print_table(["Peak memory and time", "1M rows", "10M rows"], memory())
+        print_table(["Live verdict, median", "Slowest"], latency())
 
 
 if __name__ == "__main__":

@@ -56,5 +56,8 @@ def seconds(*commands, repeats):
     return np.median(times, axis=0)
 
 
-def megabytes(command):
-    return int(subprocess.check_output([sys.executable, "-c", _PEAK, command])) * 1024 / 1e6
+def cost(command):
+    """Peak megabytes and seconds of one run."""
+    started = time.perf_counter()
+    kibibytes = int(subprocess.check_output([sys.executable, "-c", _PEAK, command]))
+    return kibibytes * 1024 / 1e6, time.perf_counter() - started

@@ -150,3 +150,18 @@ def test_useless_rows_get_one_line(n_models, text, tmp_path):
 def test_the_old_model_cannot_be_overwritten(n_models):
     old = write("m.npz", n_models["clustered"].read_bytes())
     assert "also an input" in run("accept", old, write("rows.csv", "a,b\n20,100\n"), "-o", old, status=2).err
+
+
+def test_accepting_a_new_level_excuses_no_broken_relation_or_further_change(rng):
+    load = rng.normal(size=1100)
+    rows = pl.DataFrame(
+        {"a": rng.normal(size=1100), "g": load, "h": load + rng.normal(0, 0.05, 1100), "k": 0}
+    )
+    rows.head(1000).write_csv("train.csv")
+    moved = rows.tail(100).with_columns(pl.col("a") + 12, k=1)
+    moved.write_csv("moved.csv")
+    run("train", "train.csv", "-o", "old.npz")
+    run("accept", "old.npz", "moved.csv", "-o", "new.npz")
+    for change, status in (({}, "normal"), ({"k": 2}, "anomaly"), ({"h": pl.col("h") + 1}, "anomaly")):
+        moved.with_columns(**change).write_csv("later.csv")
+        assert set(run("detect", "new.npz", "later.csv").column("anomaly_status")) == {status}

@@ -80,3 +80,17 @@ def test_train_measures_the_latest_rows_and_names_drift():
     )
     assert steady.latest_rate < 0.06 and steady.drifting == ()
     assert drifting.latest_rate > 0.5 and drifting.drifting == ("s2",)
+
+
+def test_one_restless_column_does_not_silence_the_guards_of_others(rng):
+    log = sensor_log(3300).with_columns(
+        shift=pl.format("team {}", pl.row_index() // 100),
+        state=pl.lit("ok"),
+        flushing=pl.row_index() % 700 < 5,
+    )
+    detector = AnomalyDetector(settings={"categorical": "shift"}).fit(log.head(3000))
+    later = log.tail(200)
+    assert detector.explain(later.with_columns(state=pl.lit("fault")))["anomaly_reason"][50].startswith(
+        "state="
+    )
+    assert detector.predict(changed(later, "s1", [50], 10))[50] == -1

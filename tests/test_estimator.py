@@ -61,3 +61,10 @@ def test_a_loaded_detector_has_the_settings_that_made_it():
 def test_bad_settings_are_refused(given):
     with pytest.raises(ValueError, match="algorithm|false-alarm-rate|did you mean 'coverage'"):
         AnomalyDetector(**given).fit(normal_table())
+
+
+def test_a_pandas_index_of_times_is_the_time_column():
+    frame = pd.read_csv(SAMPLES / "sensors_normal.csv", parse_dates=["time"], nrows=500)
+    indexed, plain = (AnomalyDetector().fit(data) for data in (frame.set_index("time"), frame))
+    assert indexed.model_.window == 10
+    np.testing.assert_array_equal(indexed.anomaly_score(frame.set_index("time")), plain.anomaly_score(frame))

@@ -27,7 +27,7 @@ class Tolerance:
     @classmethod
     def none(cls, normal: Floats, summarised: bool) -> "Tolerance":
         centred, width = normal - normal.mean(axis=0), normal.shape[1]
-        floor = 0.02 * max(float((centred**2).mean()), 1e-2)
+        floor = (1e-3 + width / len(normal) ** 1.5) * max(float((centred**2).mean()), 1e-2)
         metric = Covariance.identity(width) if summarised else Covariance.fit(centred, floor)
         reach = float(np.sqrt(2 * max(squared_norms(metric.whiten(centred)).mean(), 1e-2)))
         # Overlapping windows lie close together, so their gaps understate how much the next stretch differs.
@@ -41,7 +41,7 @@ class Tolerance:
         """Also tolerate around `points`, and across the gaps between those that are near or of one group."""
         points = self.metric.whiten(points)
         gaps = np.concatenate([_gaps(points[tile], points) for tile in tiles(len(points), len(points))])
-        bridging = (gaps + np.minimum(gaps / 2, 1.5)) * (one_group | (gaps < self.reach))
+        bridging = (gaps + np.minimum(gaps / 2, 0.8)) * (one_group | (gaps < self.reach))
         allowances = np.maximum(1.5 * guards.T, 0.5)
         # The radius already limits how far a value may lie.
         allowances[:, Guard.RANGE] = np.finfo(float).max

@@ -1,0 +1,42 @@
+"""Files of every released format version open, and give what they gave when they were written.
+
+Each model has its results on rows.csv beside it. The state was saved after the first 37 of those rows,
+during an incident.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from helpers import ROOT, run, write
+from polars.testing import assert_frame_equal
+
+FIXTURES = ROOT / "tests" / "fixtures"
+
+
+def assert_results(output, expected):
+    assert_frame_equal(
+        pl.read_csv(output.encode()).select(expected.columns), expected, rel_tol=1e-4, abs_tol=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    "model", sorted(FIXTURES.glob("*/*.npz")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_a_stored_model_gives_its_stored_results(model):
+    assert_results(
+        run("detect", model, model.with_name("rows.csv")).out, pl.read_csv(model.with_suffix(".csv"))
+    )
+
+
+@pytest.mark.parametrize("state", sorted(FIXTURES.glob("*/*.state")), ids=lambda path: path.parent.name)
+def test_a_stored_state_goes_on_with_its_window_and_incident(state):
+    header, *rows = state.with_name("rows.csv").read_text().splitlines(keepends=True)
+    shutil.copy(state, "state")
+    rest = write("rest.csv", "".join([header, *rows[37:]]))
+    outcome = run("detect", state.with_suffix(".npz"), rest, "--state", "state", "--incidents", "incidents")
+    assert_results(outcome.out, pl.read_csv(state.with_suffix(".csv")).tail(-37))
+    first = json.loads(Path("incidents").read_text().splitlines()[0])
+    assert first["event"] == "close" and first["start_row"] <= 37
