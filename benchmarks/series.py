@@ -12,6 +12,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 from immuno_cli import AnomalyDetector
+from immuno_cli.core.calibration import Calibration, folds
 from immuno_cli.settings import ALGORITHMS
 
 RATE = 0.01
@@ -23,13 +24,11 @@ def immune(algorithm, train, window, seed):
 
 
 def forest(rows, seed):
-    fitted = IForest(random_state=seed).fit(rows)
-    return fitted.decision_function, fitted.decision_scores_
+    return IForest(random_state=seed).fit(rows).decision_function
 
 
 def neighbours(rows, seed):
-    fitted = KNN().fit(rows)
-    return fitted.decision_function, fitted.decision_scores_
+    return KNN().fit(rows).decision_function
 
 
 def components(rows, seed):
@@ -42,11 +41,11 @@ def components(rows, seed):
         return np.c_[(inner**2 / pca.explained_variance_).sum(axis=1), (residuals**2).sum(axis=1)]
 
     weights = 1 / np.maximum(np.quantile(parts(rows), 0.99, axis=0), 1e-9)
-    return lambda others: parts(others) @ weights, parts(rows) @ weights
+    return lambda others: parts(others) @ weights
 
 
 def peer(fit, smoothing, train, window, seed):
-    """Z-scores in; scores averaged over the last rows; the threshold from the training rows' scores."""
+    """Z-scores in; scores averaged over the last rows; the threshold from the same folds as ours."""
 
     def numbers(frame):
         return frame.select(pl.selectors.numeric()).to_numpy()
@@ -55,8 +54,10 @@ def peer(fit, smoothing, train, window, seed):
         return pl.Series(scores).rolling_mean(smoothing, min_samples=1).to_numpy()
 
     scaler = StandardScaler().fit(numbers(train))
-    score, own = fit(scaler.transform(numbers(train)), seed)
-    threshold = np.quantile(smooth(own), 1 - RATE)
+    rows = scaler.transform(numbers(train))
+    pairs = folds(np.arange(len(rows)), smoothing, ordered=True, rng=None)
+    held_out = np.concatenate([smooth(fit(rows[learned], seed)(rows))[held] for learned, held in pairs])
+    score, threshold = fit(rows, seed), Calibration.of(held_out).threshold(RATE)
     return lambda frame: smooth(score(scaler.transform(numbers(frame)))) > threshold
 
 

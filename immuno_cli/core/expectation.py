@@ -61,9 +61,9 @@ class Expectation:
         return squares.min(axis=0)[:, None] - mended
 
     def without(self, rows: Floats, columns: Ints) -> Floats:
-        """The rows with one column of each replaced by its expected value."""
+        """The rows with the given columns of each replaced by their expected values."""
         hidden = rows.copy()
-        hidden[np.arange(len(rows)), columns] = np.nan
+        np.put_along_axis(hidden, columns, np.nan, axis=1)
         return self.fill(hidden)
 
     def deviations(self) -> Floats:

@@ -129,11 +129,11 @@ def turning_down(held_out: Readings, count: int, columns: int) -> Floats:
 
     Columns come first, so that one that often trips a guard does not silence it for the others.
     """
-    spared, factors = max(count // 500, 1), np.ones((len(Guard), columns))
+    spared, factors = count // 500, np.ones((len(Guard), columns))
     pairs = held_out.guards * columns + held_out.columns
     for pair in np.flatnonzero(np.bincount(pairs) > spared):
         factors.flat[pair] = _QUIET / max(np.sort(held_out.values[pairs == pair])[-spared - 1], _QUIET)
-    overall = np.sort(held_out.scaled(factors).highest(count), axis=1)[:, -min(spared + 1, count)]
+    overall = np.sort(held_out.scaled(factors).highest(count), axis=1)[:, -1 - count // 250]
     return factors / np.maximum(overall, 1)[:, None]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from immuno_cli.core.arrays import Ints
+from immuno_cli.core.incidents import Incidents
 from immuno_cli.core.model import Status
 from immuno_cli.files.sources import STDIN
 from immuno_cli.settings import Reading
@@ -25,8 +26,8 @@ class Job:
     only_anomalies: bool = False
     state: str | None = None
     incidents: str | None = None
-    incident_gap: int = 10
-    incident_min_alarms: int = 1
+    incident_gap: int = Incidents.gap
+    incident_min_alarms: int = Incidents.least_alarms
     metrics_file: str | None = None
 
     @property
