@@ -1,6 +1,7 @@
 """Generated inputs, and whole processes timed side by side."""
 
 import compileall
+import os
 import shlex
 import subprocess
 import sys
@@ -50,6 +51,8 @@ def seconds(*commands, repeats):
     """The median time of each shell command, over interleaved runs."""
     times = np.zeros((repeats, len(commands)))
     for repeat, index in np.ndindex(times.shape):
+        # Or a command that syncs its output would also wait for the unwritten output of the one before.
+        os.sync()
         started = time.perf_counter()
         subprocess.run(commands[index], shell=True, check=True, stdout=subprocess.DEVNULL)
         times[repeat, index] = time.perf_counter() - started

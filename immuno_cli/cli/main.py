@@ -1,7 +1,6 @@
 """The `immuno` command. Commands import the numeric libraries only once they run, so --help is quick."""
 
 import gc
-import os
 import sys
 from typing import Annotated
 
@@ -13,6 +12,7 @@ from immuno_cli.cli.detect import detect
 from immuno_cli.cli.evaluate import evaluate
 from immuno_cli.cli.inspect import inspect
 from immuno_cli.cli.messages import ERROR, complain
+from immuno_cli.cli.process import tune
 from immuno_cli.cli.train import train
 
 COMMANDS = {command.__name__: command for command in (train, detect, evaluate, compare, inspect, accept)}
@@ -50,13 +50,7 @@ def immuno(
 
 
 def main() -> None:
-    # Work is shared out by --jobs. BLAS threads on top would crowd the cores, and they slow start-up.
-    for library in ("OPENBLAS", "MKL", "OMP"):
-        os.environ[f"{library}_NUM_THREADS"] = "1"
-    # One arena for all threads keeps Polars's memory a fifth lower.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")
-    # Imports make many objects and no garbage.
-    gc.set_threshold(100_000)
+    tune()
     if sys.stdout is None:
         complain("standard output is closed")
         sys.exit(ERROR)

@@ -27,6 +27,7 @@ from immuno_cli.errors import ImmunoError, counted
 from immuno_cli.settings import Settings
 
 _MOST_HELD_OUT_EACH = 10_000
+_ONE_FOLD_ROWS = 5_000
 _MOST_MODE_DETECTORS = 300
 # A rare mode scores like the strangest 5% of normal rows: normal at usual rates, yet ranked as unusual.
 _MODE_RATE = 0.05
@@ -112,6 +113,9 @@ def _fit(track: Track, rows: Ints, schema: Schema, settings: Settings, jobs: int
 
     pairs = folds(rows, settings.window_rows, track.ordered, rng) if calibrate else []
     pairs = [(learned, at_most(_MOST_HELD_OUT_EACH, held, rng)) for learned, held in pairs if len(learned)]
+    if settings.published and len(rows) >= _ONE_FOLD_ROWS:
+        # The published verdict needs no threshold, and one large fold gives p-values enough.
+        pairs = pairs[-1:]
     held_rows = np.concatenate([rows[:0], *(held for _, held in pairs)])
     final, *held_out = Parallel(jobs, backend="threading")(
         delayed(learn)(fold, *pair) for fold, pair in enumerate([(rows, held_rows), *pairs])
@@ -140,7 +144,7 @@ def _calibrate(final: _Fold, held_out: list[_Fold], published: bool) -> tuple[Gu
     guards, views = final.scorer.guards, np.vstack([final.views[:0], *(fold.views for fold in held_out)])
     if published:
         scores = np.maximum(views, final.views)[:, 0]
-        return replace(guards, weights=0 * guards.weights), Blend.plain(), Calibration.of(scores)
+        return guards, Blend.plain(), Calibration.of(scores)
     readings = Readings.joined([(fold.readings, len(fold.views)) for fold in held_out])
     factors, blend = turning_down(readings, len(views), len(guards.low)), Blend.fit(views, final.views)
     # A value that training holds many times must not alarm because the final detectors score it a shade

@@ -72,18 +72,23 @@ class Guards:
     known_categories: Floats = shaped("known")
 
     @classmethod
+    def off(cls, track: Track, categorical: Mask) -> "Guards":
+        """Guards that know each column's range, and watch nothing."""
+        low, high = np.nan_to_num(np.fmin.reduce(track.values)), np.nan_to_num(np.fmax.reduce(track.values))
+        return cls(low, high, np.zeros((len(Guard), len(low))), categorical, np.zeros(0))
+
+    @classmethod
     def fit(cls, track: Track, categorical: Mask) -> "Guards":
-        values = track.values
-        low, high = np.nan_to_num(np.fmin.reduce(values)), np.nan_to_num(np.fmax.reduce(values))
+        guards = cls.off(track, categorical)
+        values, low, high, weights = track.values, guards.low, guards.high, guards.weights
         filled = np.where(np.isnan(values), np.nan_to_num(np.nanmean(values, axis=0)), values)
         scaling = Scaling.fit(filled)
-        weights = np.zeros((len(Guard), len(low)))
         weights[Guard.RANGE] = ~categorical / (_MARGIN * scaling.spread)
         weights[Guard.NOVELTY] = _novelty_weights(values, categorical, low, high)
         if track.ordered:
             weights[Guard.RANGE] *= trust(scaling.apply(filled))
             weights[Guard.JUMP :] = _order_weights(track, scaling.spread, ~categorical & (high > low))
-        return cls(low, high, weights, categorical, np.zeros(0)).knowing(values)
+        return guards.knowing(values)
 
     def knowing(self, values: Floats) -> "Guards":
         """These guards, with the categories in `values`, and their changed constants, counted as seen."""

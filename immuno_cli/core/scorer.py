@@ -60,4 +60,5 @@ class Scorer:
         self_set = SelfSet(space.points(inputs)[rows], inputs.shape[1], space.summarised)
         repertoire, generation = FIT[settings.algorithm](self_set, settings, rng)
         assert isinstance(repertoire, AnyRepertoire)
-        return cls(space, repertoire, Guards.fit(track[rows], schema.categorical)), generation
+        guards = (Guards.off if settings.published else Guards.fit)(track[rows], schema.categorical)
+        return cls(space, repertoire, guards), generation

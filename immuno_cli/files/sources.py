@@ -16,8 +16,8 @@ from immuno_cli.files.read_ahead import ReadAhead
 from immuno_cli.files.typed import as_csv, scanner_for
 
 STDIN = "-"
-_READ_BYTES = 2**18
-_BLOCK_BYTES = 5 * _READ_BYTES
+_READ_BYTES = 3 * 2**16
+_BLOCK_BYTES = 6 * _READ_BYTES
 _GATHER_SECONDS = 0.005
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
@@ -69,7 +69,7 @@ def _skip(pieces: Iterable[bytes], count: int) -> Iterator[bytes]:
 
 def gather(pieces: Iterator[bytes]) -> Iterator[bytes]:
     """Join pieces into blocks, but never wait more than a moment for a block to fill."""
-    with ReadAhead(pieces, most=8) as waiting:
+    with ReadAhead(pieces, most=6) as waiting:
         for first in waiting:
             block, size, deadline = [first], len(first), time.monotonic() + _GATHER_SECONDS
             # Wide rows get larger blocks, or each would hold too few to be worth its fixed costs.
