@@ -116,10 +116,13 @@ def measure(data, name, seed):
 
 def main():
     given = arguments(__doc__, seeds=3)
-    runs = Parallel(-1)(
-        delayed(measure)(given.data, name, seed) for name in METHODS for seed in range(given.seeds)
+    seeds = {name: given.seeds if name in ALGORITHMS else 1 for name in METHODS}
+    runs = iter(
+        Parallel(-1)(
+            delayed(measure)(given.data, name, seed) for name in METHODS for seed in range(seeds[name])
+        )
     )
-    results = dict(zip(METHODS, np.reshape(runs, (len(METHODS), given.seeds, -1)), strict=True))
+    results = {name: np.array([next(runs) for _ in range(count)]) for name, count in seeds.items()}
     line = "{:.3f} / {:.1%}|{:.1%} / {:.2%}|{:.0%} / {:.2%}|{:.0%}"
     rows = [[name, *line.format(*own[0]).split("|")] for name, own in results.items()]
     rows += [

@@ -66,7 +66,7 @@ def blame_windows(model: Model, inputs: Floats, points: Floats, named: Ints) -> 
         surprises *= model.scorer.space.windows.weights**2
     surprises = surprises.reshape(len(points), -1, inputs.shape[1]).max(axis=1)
     # Whitening spreads a fault over related inputs, so a further one must rival the worst.
-    least = np.maximum(surprises.max(axis=1) / 3, _CLEAR / 2)
+    least = np.maximum(surprises.max(axis=1) / 2, _CLEAR / 2)
     rows, blamed = np.arange(len(points)), np.empty((len(points), _MOST), int)
     blamed[:, 0] = worst = np.where(named == NOBODY, surprises.argmax(axis=1), named)
     for rank in range(1, _MOST):

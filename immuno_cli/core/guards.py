@@ -112,7 +112,9 @@ class Guards:
             novel[:, self.categorical] = ~np.isin(keys, self.known_categories) & ~np.isnan(keys)
             return novel
         if guard is Guard.JUMP:
-            return np.abs(values - track.previous)
+            # Coming back from a spike is no second fault.
+            from_range = np.abs(values - np.clip(track.previous, self.low, self.high))
+            return np.minimum(np.abs(values - track.previous), from_range)
         return track.repeats if guard is Guard.STUCK else track.absences
 
     def read(self, track: Track) -> Readings:
