@@ -163,7 +163,7 @@ def test_each_seed_draws_its_own_training_rows(log):
 
 @pytest.mark.parametrize(
     "faults, learned",
-    [(range(300, 340), 200), (range(150, 340), 150), ([*range(10, 20), 300], 190), (range(50, 60), 50)],
+    [(range(300, 340), 200), (range(150, 340), 112), ([*range(10, 20), 300], 190), (range(50, 60), 37)],
 )
 def test_where_a_split_by_time_cuts(faults, learned):
     split = split_of(with_faults(sensor_log(400), faults, "s0", 3), "time")

@@ -86,9 +86,12 @@ def make_split(data: Labelled, self_label: str | None, share: float, rule: Split
 
 
 def _time_cut(anomalous: Mask, share: float) -> int:
-    """Training ends at its share, or at the first anomaly if that leaves it enough or the test needs it."""
-    cut, first = round(share * len(anomalous)), int(anomalous.argmax())
-    return first if first < cut and (first >= cut / 2 or not anomalous[cut:].any()) else cut
+    """Training ends at its share, or short of the first anomaly if it keeps enough or the test needs that.
+
+    Rows after a fault are often still recovering, so the test should also hold healthy rows from before one.
+    """
+    cut, early = round(share * len(anomalous)), int(anomalous.argmax()) * 3 // 4
+    return early if early < cut and (early >= cut / 2 or not anomalous[cut:].any()) else cut
 
 
 def _in_time_order(data: Labelled, cut: int) -> Series:
