@@ -12,7 +12,7 @@ from common import arguments, print_table
 from pyod.models.knn import KNN
 from sklearn.ensemble import IsolationForest
 from threadpoolctl import threadpool_limits
-from timing import IMMUNO, PEER, compile_package, cost, generated, seconds, write_generated
+from timing import IMMUNO, PEER, call_seconds, compile_package, cost, generated, seconds, write_generated
 
 from immuno_cli import AnomalyDetector
 from immuno_cli.core.algorithms import vdetector
@@ -45,15 +45,6 @@ def processes(repeats):
             f"{IMMUNO} train {data} -o big.npz", f"{PEER} usual train big.pkl {data}", repeats=repeats
         )
         yield ratio(f"`train`, {size} rows", "usual script", *times)
-
-
-def call_seconds(*calls, repeats):
-    times = np.zeros((repeats, len(calls)))
-    for repeat, index in np.ndindex(times.shape):
-        started = time.perf_counter()
-        calls[index]()
-        times[repeat, index] = time.perf_counter() - started
-    return np.median(times, axis=0)
 
 
 def in_memory(repeats):

@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -47,16 +48,24 @@ def compile_package():
     compileall.compile_dir(Path(immuno_cli.__file__).parent, quiet=1)
 
 
-def seconds(*commands, repeats):
-    """The median time of each shell command, over interleaved runs."""
-    times = np.zeros((repeats, len(commands)))
+def call_seconds(*calls, repeats, before=lambda: None):
+    """The median time of each call, over interleaved runs."""
+    times = np.zeros((repeats, len(calls)))
     for repeat, index in np.ndindex(times.shape):
-        # Or a command that syncs its output would also wait for the unwritten output of the one before.
-        os.sync()
+        before()
         started = time.perf_counter()
-        subprocess.run(commands[index], shell=True, check=True, stdout=subprocess.DEVNULL)
+        calls[index]()
         times[repeat, index] = time.perf_counter() - started
     return np.median(times, axis=0)
+
+
+def seconds(*commands, repeats):
+    """The same for shell commands."""
+    calls = [
+        partial(subprocess.run, line, shell=True, check=True, stdout=subprocess.DEVNULL) for line in commands
+    ]
+    # Or a command that syncs its output would also wait for the unwritten output of the one before.
+    return call_seconds(*calls, repeats=repeats, before=os.sync)
 
 
 def cost(command):

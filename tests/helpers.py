@@ -13,7 +13,7 @@ import polars as pl
 from scipy.signal import lfilter
 from typer.testing import CliRunner
 
-from immuno_cli.cli.main import build_app
+from immuno_cli.cli.main import app
 from immuno_cli.settings import ALGORITHMS as ALGORITHMS
 
 ROOT = Path(__file__).parent.parent
@@ -42,9 +42,7 @@ def _checked(outcome, status):
 
 def run(*arguments, status=0):
     """Run the command in this process, which saves its start-up. It has no standard input."""
-    result = CliRunner().invoke(
-        build_app(str(arguments[0])), list(map(str, arguments)), catch_exceptions=False
-    )
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     return _checked(Outcome(result.exit_code, result.stdout_bytes.decode(), result.stderr), status)
 
 

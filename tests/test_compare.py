@@ -329,12 +329,12 @@ def test_only_long_jobs_move_to_workers_and_results_stay_the_same(table, monkeyp
 def test_no_timed_run_has_to_import_scikit_learn_or_scipy(table):
     script = f"""
 import sys
-from immuno_cli.cli.main import build_app
+from immuno_cli.cli.main import app
 from immuno_cli.core.experiments import load_libraries
 load_libraries()
 loaded = set(sys.modules)
 arguments = "compare {table} --label-column y --repeats 1 --jobs 1 --max-detectors 8".split()
-build_app()(arguments, standalone_mode=False)
+app(arguments, standalone_mode=False)
 print([name for name in set(sys.modules) - loaded if name.startswith(("sklearn", "scipy"))])
 """
     lines = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.splitlines()

@@ -9,11 +9,11 @@ import pytest
 from helpers import ROOT, SAMPLES, run
 from typer.main import get_command
 
-from immuno_cli.cli.main import COMMANDS, build_app
+from immuno_cli.cli.main import COMMANDS, app
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), SAMPLES / "README.md"])
 REFERENCE = ROOT / "docs/commands.md"
-APP = get_command(build_app())
+APP = get_command(app)
 QUICK_COMPARE = ("--repeats", 1, "--max-detectors", 30, "--jobs", 1)
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # A call of another program, up to the end of its line, its code span or its part of a pipe.

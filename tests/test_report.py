@@ -151,8 +151,8 @@ def test_detect_page_agrees_with_the_rows_and_the_incidents_file(sensor_model):
 
 def test_detect_report_is_silent_under_cron_and_needs_no_scikit_learn(plane_model):
     script = (
-        "import sys; from immuno_cli.cli.main import build_app\n"
-        "build_app()(sys.argv[1:], standalone_mode=False); print('sklearn' in sys.modules)"
+        "import sys; from immuno_cli.cli.main import app\n"
+        "app(sys.argv[1:], standalone_mode=False); print('sklearn' in sys.modules)"
     )
     arguments = ["detect", plane_model, write("in.csv", "a,b\n99,100\n"), "-o", "o.csv", "--report", "r.html"]
     # Where matplotlib cannot make its folder, it has the most to say.

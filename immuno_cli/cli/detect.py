@@ -5,7 +5,17 @@ from typing import TYPE_CHECKING
 
 from immuno_cli.cli.display import progress, total_size
 from immuno_cli.cli.messages import ANOMALIES, ERROR, complain, say
-from immuno_cli.cli.options import READING, DataPaths, ModelPath, Options, command, inputs, picked, reading_of
+from immuno_cli.cli.options import (
+    RATE_HELP,
+    READING,
+    DataPaths,
+    ModelPath,
+    Options,
+    command,
+    inputs,
+    picked,
+    reading_of,
+)
 from immuno_cli.errors import ImmunoError, counted
 
 if TYPE_CHECKING:
@@ -23,7 +33,7 @@ _JOB = (
 )
 _HELPS = {
     "output": "File to write, or FOLDER/ for one file for each input.",
-    "false_alarm_rate": "Use this rate in place of the trained one.",
+    "false_alarm_rate": RATE_HELP,
 }
 
 

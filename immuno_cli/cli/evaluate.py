@@ -1,6 +1,7 @@
 from immuno_cli.cli.display import percent, progress, show_json, show_table, total_size
 from immuno_cli.cli.messages import say
 from immuno_cli.cli.options import (
+    RATE_HELP,
     READING,
     DataPaths,
     ModelPath,
@@ -20,7 +21,7 @@ from immuno_cli.cli.options import (
     *READING,
     "jobs",
     formats=("table", "json"),
-    helps={"false_alarm_rate": "Use this rate in place of the trained one."},
+    helps={"false_alarm_rate": RATE_HELP},
 )
 def evaluate(model: ModelPath, data: DataPaths = None, *, options: Options) -> None:
     """Measure a model against labelled rows.

@@ -16,19 +16,12 @@ from immuno_cli.cli.process import tune
 from immuno_cli.cli.train import train
 
 COMMANDS = {command.__name__: command for command in (train, detect, evaluate, compare, inspect, accept)}
+app = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
+for command in COMMANDS.values():
+    app.command()(command)
 
 
-def build_app(first_argument: str = "") -> typer.Typer:
-    """Setting up a command's flags takes time, so where the arguments name one, the others are left out."""
-    app = typer.Typer(
-        pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
-    )
-    app.callback(invoke_without_command=True)(immuno)
-    for name in [first_argument] if first_argument in COMMANDS else COMMANDS:
-        app.command()(COMMANDS[name])
-    return app
-
-
+@app.callback(invoke_without_command=True)
 def immuno(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
@@ -55,7 +48,7 @@ def main() -> None:
         complain("standard output is closed")
         sys.exit(ERROR)
     try:
-        status = build_app(*sys.argv[1:2])(prog_name="immuno", standalone_mode=False)
+        status = app(prog_name="immuno", standalone_mode=False)
     except typer.TyperException as error:
         complain(error.format_message())
         status = ERROR

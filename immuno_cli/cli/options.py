@@ -28,6 +28,7 @@ class Flag:
     spelling: tuple[str, ...] = ()
 
 
+RATE_HELP = "Use this rate in place of the trained one."
 SETTINGS = tuple(item.name for item in fields(Settings))
 READING = tuple(item.name for item in fields(Reading))
 FLAGS = {item.name: Flag(**item.metadata) for item in fields(Settings) + fields(Reading) if item.metadata} | {

@@ -7,7 +7,7 @@ import polars as pl
 
 from immuno_cli import limits
 from immuno_cli.core.arrays import Floats, Mask
-from immuno_cli.core.encoding import Table, column_text, encode, encode_times, with_categories_of
+from immuno_cli.core.encoding import Table, column_text, encode, with_categories_of
 from immuno_cli.core.judging import Judge
 from immuno_cli.core.model import Facts, Model, Status
 from immuno_cli.core.schema import Schema
@@ -31,7 +31,7 @@ class Acceptance:
 
 def accept(model: Model, table: Table, rate: float | None = None) -> Acceptance:
     """Accept those of the rows that alarm at this false alarm rate."""
-    threshold, track = model.threshold(rate), _track(model, table)
+    threshold, track = model.threshold(rate), Judge(model).read(table)
     before = model.judge(track, threshold)
     invalid = before.status == Status.INVALID
     whole = (track.age >= model.window) & ~invalid & _in_own_window(model, table, before.scores)
@@ -44,15 +44,11 @@ def accept(model: Model, table: Table, rate: float | None = None) -> Acceptance:
 
     if alarms.any():
         model = _knowing_values(model, table, alarms)
-        track = _track(model, table)
+        track = Judge(model).read(table)
         model = _tolerating(model, track, alarms, threshold)
     still = alarms & (model.judge(track, threshold).status == Status.ANOMALY)
     groups = (alarms & ~still, whole & ~alarms, ~whole & ~invalid, invalid, still)
     return Acceptance(model, *(int(group.sum()) for group in groups))
-
-
-def _track(model: Model, table: Table) -> Track:
-    return Judge(model).extend(encode(table, model.schema), encode_times(table, model.schema))
 
 
 def _in_own_window(model: Model, table: Table, scores: Floats) -> Mask:

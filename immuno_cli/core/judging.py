@@ -85,7 +85,7 @@ class Judge:
 
     def read(self, table: Table) -> Track:
         """The first half of a call, and the only one that must see the tables in order."""
-        return self.extend(encode(table, self.model.schema), encode_times(table, self.model.schema))
+        return self._extend(encode(table, self.model.schema), encode_times(table, self.model.schema))
 
     def judge(self, table: Table, track: Track, broken: Mask | None = None) -> Results:
         model, first = self.model, len(track) - len(table)
@@ -103,7 +103,7 @@ class Judge:
         findings = findings_of(model, table, values, found) if self.reasons else FINDING.to_frame()
         return Results(values, scores, p_values, status, levels, findings)
 
-    def extend(self, values: Floats, times: Floats | None) -> Track:
+    def _extend(self, values: Floats, times: Floats | None) -> Track:
         """The track of these rows, after as many earlier ones as their windows need."""
         model, breaks = self.model, np.zeros(len(values), bool)
         if not model.ordered:
