@@ -54,6 +54,19 @@ def test_later_rows_never_change_earlier_ones(detector):
     )
 
 
+def test_no_reason_quotes_a_later_row_or_one_before_a_gap(detector):
+    wild = LATER.with_columns(
+        s1=LATER["s1"].clone().scatter([0, 200], 0), s2=LATER["s2"].clone().scatter([0, 200], 0)
+    )
+    altered = wild.with_columns(
+        pl.when(pl.row_index() % 200 > 0).then(1e6).otherwise(name).alias(name) for name in ("s1", "s2")
+    )
+    for row in (0, 200):
+        alone = detector.explain(wild[row])
+        assert alone["anomaly_reason"][0] or (detector.preset == "paper" and detector.window > 1)
+        assert_frame_equal(detector.explain(altered)[row], alone)
+
+
 def test_saving_and_loading_changes_nothing(detector):
     detector.save("model.npz")
     assert_frame_equal(load("model.npz").explain(LATER), detector.explain(LATER), check_exact=True)

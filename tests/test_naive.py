@@ -116,11 +116,14 @@ def test_voting_rings(points):
 
 @pytest.mark.parametrize("length", [2, 7, 10, 16])
 def test_window_summaries(points, length):
-    summaries = Summaries.fit(points, np.arange(length - 1, 400), length)
+    track = follow(points, np.zeros(400, bool), True)
+    summaries = Summaries.fit(points, track, np.arange(length - 1, 400), length)
     rows = whitened(summaries.relations, points)
     windows = [rows[end - length : end] for end in range(length, 401)]
     expected = summaries.scaling.apply(np.array([np.r_[w.mean(axis=0), w.std(axis=0)] for w in windows]))
-    np.testing.assert_allclose(summaries.apply(points)[length - 1 :], expected * summaries.weights, atol=5e-3)
+    np.testing.assert_allclose(
+        summaries.apply(points, track)[length - 1 :], expected * summaries.weights, atol=5e-3
+    )
 
 
 def test_filling_is_the_conditional_mean(points, rng):

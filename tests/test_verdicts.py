@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from helpers import normal_table, run, sensor_log, write
+from helpers import SAMPLES, normal_table, run, sensor_log, write
 
 
 def judge(model, text):
@@ -112,3 +112,11 @@ def test_an_unseen_category_is_an_anomaly(algorithm, rng):
     rows = judge("m.npz", "a,b,mode\n10,100,run\n10,100,fault\n")
     assert statuses(rows) == ["normal", "anomaly"]
     assert rows[1]["anomaly_reason"] == "mode=fault (unseen value)"
+
+
+def test_a_lone_row_that_trips_a_guard_gets_its_reason():
+    run("train", SAMPLES / "sensors_normal.csv", "-o", "m.npz")
+    (row,) = judge(
+        "m.npz", "time,flow,pressure,current,temperature,vibration\n2025-03-05 00:00:00,0,0,0,20,0\n"
+    )
+    assert row["anomaly_status"] == "anomaly" and "reached" not in row["anomaly_reason"]

@@ -91,7 +91,7 @@ def _causes(model: Model, track: Track, rows: Ints, columns: Ints, kinds: Ints, 
     these = np.flatnonzero(kinds == Cause.WINDOW)
     detail[these] = expected[these]
     for lag in range(model.window if len(these) else 0):
-        reading = track.values[rows[these] - lag, columns[these]]
+        reading = track.lagged(track.values, lag)[rows[these], columns[these]]
         farther = np.abs(reading - expected[these]) > np.abs(detail[these] - expected[these])
         detail[these[farther]] = reading[farther]
     return Causes(rows, columns, kinds, track.values[rows, columns], expected, detail)

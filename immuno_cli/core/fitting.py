@@ -99,7 +99,7 @@ def _fit(track: Track, rows: Ints, schema: Schema, settings: Settings, jobs: int
     inputs = filler.complete(track, schema)
     modes = []
     if not settings.published:
-        all_points = Space.fit(inputs, rows, schema, settings).points(inputs)[rows]
+        all_points = Space.fit(track, inputs, rows, schema, settings).points(inputs, track)[rows]
         modes = [rows[mode] for mode in rare_modes(all_points, rng)]
     # Left in, a mode would score high when held out, and raise the threshold for everything else.
     rows = np.setdiff1d(rows, np.concatenate([rows[:0], *modes]))
@@ -108,7 +108,7 @@ def _fit(track: Track, rows: Ints, schema: Schema, settings: Settings, jobs: int
         with _one_thread():
             fold_rng = np.random.default_rng([settings.seed, fold])
             scorer, generation = Scorer.fit(track, inputs, learned, schema, settings, fold_rng)
-            views = scorer.repertoire.score(scorer.space.points(inputs)[held])
+            views = scorer.repertoire.score(scorer.space.points(inputs, track)[held])
             return _Fold(scorer, generation, views, scorer.guards.read(track[held]))
 
     pairs = folds(rows, settings.window_rows, track.ordered, rng) if calibrate else []
@@ -122,7 +122,7 @@ def _fit(track: Track, rows: Ints, schema: Schema, settings: Settings, jobs: int
     )
     guards, blend, calibration = _calibrate(final, held_out, settings.published)
 
-    points = final.scorer.space.points(inputs)
+    points = final.scorer.space.points(inputs, track)
     tolerance = Tolerance.none(at_most(_MOST_HELD_OUT_EACH, points[rows], rng), final.scorer.space.summarised)
     for mode in (at_most(_MOST_MODE_DETECTORS, mode, rng) for mode in modes):
         guards = guards.knowing(track.values[mode])

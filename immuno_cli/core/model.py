@@ -96,7 +96,7 @@ class Model:
     def judge(self, track: Track, threshold: float) -> Verdicts:
         """Judge each row of the track. Rows whose window starts before the track are not judged rightly."""
         inputs = self.filler.complete(track, self.schema)
-        points = self.scorer.space.points(inputs)
+        points = self.scorer.space.points(inputs, track)
         guards = self.scorer.guards.scores(track)
         scores = self.blend.score(self.scorer.repertoire.score(points))
 

@@ -25,7 +25,7 @@ class Space:
     windows: Stacked | Summaries
 
     @classmethod
-    def fit(cls, inputs: Floats, rows: Ints, schema: Schema, settings: Settings) -> "Space":
+    def fit(cls, track: Track, inputs: Floats, rows: Ints, schema: Schema, settings: Settings) -> "Space":
         """Learn from the windows that end at `rows`."""
         window, seen = settings.window_rows, np.zeros(len(inputs), bool)
         for lag in range(window):
@@ -36,14 +36,14 @@ class Space:
         scaling = Scaling(scaling.centre, np.maximum(scaling.spread, least))
         if settings.published or window == 1:
             return cls(scaling, Stacked(window))
-        return cls(scaling, Summaries.fit(scaling.apply(inputs), rows, window))
+        return cls(scaling, Summaries.fit(scaling.apply(inputs), track, rows, window))
 
     @property
     def summarised(self) -> bool:
         return isinstance(self.windows, Summaries)
 
-    def points(self, inputs: Floats) -> Floats:
-        return self.windows.apply(self.scaling.apply(inputs))
+    def points(self, inputs: Floats, track: Track) -> Floats:
+        return self.windows.apply(self.scaling.apply(inputs), track)
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class Scorer:
     def fit(
         cls, track: Track, inputs: Floats, rows: Ints, schema: Schema, settings: Settings, rng: Rng
     ) -> tuple["Scorer", Generation]:
-        space = Space.fit(inputs, rows, schema, settings)
-        self_set = SelfSet(space.points(inputs)[rows], inputs.shape[1], space.summarised)
+        space = Space.fit(track, inputs, rows, schema, settings)
+        self_set = SelfSet(space.points(inputs, track)[rows], inputs.shape[1], space.summarised)
         repertoire, generation = FIT[settings.algorithm](self_set, settings, rng)
         assert isinstance(repertoire, AnyRepertoire)
         guards = (Guards.off if settings.published else Guards.fit)(track[rows], schema.categorical)

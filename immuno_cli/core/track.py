@@ -28,6 +28,31 @@ class Track:
     def ordered(self) -> bool:
         return self.previous.shape[1] > 0
 
+    def lagged(self, array: Floats, lag: int, fill: float = np.nan) -> Floats:
+        """The one way to look back. For each row, the entry of `array` from `lag` rows earlier.
+
+        Where that lies before the track, or before a break, it is `fill`.
+        """
+        if not lag:
+            return array
+        earlier = np.empty_like(array)
+        earlier[lag:], earlier[:lag] = array[:-lag], fill
+        earlier[np.flatnonzero(self.age <= lag)] = fill
+        return earlier
+
+    def sums(self, array: Floats, length: int) -> Floats:
+        """Over each row's window, by doubling. Unlike a running total, each depends on its window alone."""
+        total, left, span = np.zeros_like(array), length, 1
+        while True:
+            if length & span:
+                left -= span
+                total += self.lagged(array, left, 0)
+            if not left:
+                return total
+            doubled = self.lagged(array, span, 0)
+            doubled += array
+            array, span = doubled, span * 2
+
     def then(self, later: "Track") -> "Track":
         return Track(*(np.concatenate([getattr(self, f.name), getattr(later, f.name)]) for f in fields(self)))
 

@@ -7,6 +7,7 @@ import numpy as np
 from immuno_cli.core.arrays import Floats, Ints, shaped
 from immuno_cli.core.covariance import Covariance
 from immuno_cli.core.scaling import Scaling
+from immuno_cli.core.track import Track
 
 
 @dataclass(frozen=True)
@@ -15,11 +16,11 @@ class Stacked:
 
     length: int
 
-    def apply(self, rows: Floats) -> Floats:
+    def apply(self, rows: Floats, track: Track) -> Floats:
         if self.length == 1:
             return rows
-        padded = _pad(rows, self.length)
-        return np.hstack([padded[lag : lag + len(rows)] for lag in range(self.length)])
+        earlier = [track.lagged(rows, lag) for lag in reversed(range(self.length))]
+        return np.hstack([np.where(np.isnan(part), rows, part) for part in earlier])
 
 
 @dataclass(frozen=True)
@@ -32,18 +33,18 @@ class Summaries:
     weights: Floats = shaped("FEATURES")
 
     @classmethod
-    def fit(cls, rows: Floats, ends: Ints, length: int) -> "Summaries":
+    def fit(cls, rows: Floats, track: Track, ends: Ints, length: int) -> "Summaries":
         """Learn from the windows that end at the given rows."""
         relations = Covariance.fit(np.clip(rows[ends], -30, 30), floor=0.01)
         whitened = relations.whiten(rows)
-        scaling = Scaling.fit(_summarise(whitened, length)[ends])
+        scaling = Scaling.fit(_summarise(whitened, track, length)[ends])
         # A summary that never varied in training would otherwise blow rounding noise up.
         scaling = Scaling(scaling.centre, np.maximum(scaling.spread, 1e-2))
         weights = np.concatenate([trust(whitened[ends]), np.ones(rows.shape[1])])
         return cls(relations, scaling, length, weights)
 
-    def apply(self, rows: Floats) -> Floats:
-        return self.scaling.apply(_summarise(self.relations.whiten(rows), self.length)) * self.weights
+    def apply(self, rows: Floats, track: Track) -> Floats:
+        return self.scaling.apply(_summarise(self.relations.whiten(rows), track, self.length)) * self.weights
 
 
 def autocorrelation(rows: Floats) -> Floats:
@@ -65,26 +66,9 @@ def trust(rows: Floats) -> Floats:
     return np.maximum(np.sqrt(np.maximum((1 - phi) / (1 + phi), 1e-3)), settled)
 
 
-def _pad(rows: Floats, length: int) -> Floats:
-    return np.vstack([np.repeat(rows[:1], length - 1, axis=0), rows])
-
-
-def _summarise(rows: Floats, length: int) -> Floats:
-    padded = _pad(rows, length)
-    means = _rolling_sums(padded, length) / length
-    variances = _rolling_sums(padded**2, length) / length - means**2
+def _summarise(rows: Floats, track: Track, length: int) -> Floats:
+    counts = np.minimum(track.age, length)[:, None]
+    means = track.sums(rows, length) / counts
+    variances = track.sums(rows**2, length) / counts - means**2
     # The small addend hides what rounding leaves of a variance of zero.
     return np.hstack([means, np.sqrt(np.maximum(variances, 0) + 1e-6)])
-
-
-def _rolling_sums(rows: Floats, length: int) -> Floats:
-    """Sums by doubling. Unlike a running total, each depends on its own window alone."""
-    count = len(rows) - length + 1
-    total, start, span = np.zeros((count, rows.shape[1])), 0, 1
-    while True:
-        if length & span:
-            total += rows[start : start + count]
-            start += span
-        if start == length:
-            return total
-        rows, span = rows[:-span] + rows[span:], span * 2
