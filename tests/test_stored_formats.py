@@ -1,30 +1,35 @@
 """Files of every released format version open, and give what they gave when they were written.
 
-Each model has its results on rows.csv beside it. The state was saved after the first 37 of those rows,
-during an incident.
+Each model has its results on rows.csv beside it. The state beside them was saved after the first 37 of those
+rows, during an incident. The one in followed/ has read a rotated log and the start of log.csv; `later` holds
+what its next run wrote.
 """
 
 import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from helpers import ROOT, run, write
+from operations import events
 from polars.testing import assert_frame_equal
 
 FIXTURES = ROOT / "tests" / "fixtures"
+MODELS = [model for model in sorted(FIXTURES.rglob("*.npz")) if model.with_suffix(".csv").exists()]
 
 
-def assert_results(output, expected):
+def assert_results(output, expected, separator=","):
     assert_frame_equal(
-        pl.read_csv(output.encode()).select(expected.columns), expected, rel_tol=1e-4, abs_tol=1e-5
+        pl.read_csv(output.encode(), separator=separator).select(expected.columns),
+        expected,
+        rel_tol=1e-4,
+        abs_tol=1e-5,
     )
 
 
-@pytest.mark.parametrize(
-    "model", sorted(FIXTURES.glob("*/*.npz")), ids=lambda path: f"{path.parent.name}/{path.stem}"
-)
+@pytest.mark.parametrize("model", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_stored_model_gives_its_stored_results(model):
     assert_results(
         run("detect", model, model.with_name("rows.csv")).out, pl.read_csv(model.with_suffix(".csv"))
@@ -40,3 +45,20 @@ def test_a_stored_state_goes_on_with_its_window_and_incident(state):
     assert_results(outcome.out, pl.read_csv(state.with_suffix(".csv")).tail(-37))
     first = json.loads(Path("incidents").read_text().splitlines()[0])
     assert first["event"] == "close" and first["start_row"] <= 37
+
+
+@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("*/followed")), ids=lambda path: path.parent.name)
+def test_a_stored_state_goes_on_from_its_bookmarks_with_its_decimal_mark(folder):
+    shutil.copytree(folder, ".", dirs_exist_ok=True)
+    # Bookmarks hold whole paths.
+    with np.load("log.state") as stored:
+        metadata = stored["metadata"].item().replace("/srv/pump", str(Path.cwd().resolve()))
+        arrays = dict(stored) | {"metadata": np.array(metadata)}
+    with Path("log.state").open("wb") as stream:
+        np.savez(stream, **arrays)
+    outcome = run(
+        "detect", "model.npz", "log.csv.1", "log.csv", "--state", "log.state", "--incidents", "incidents"
+    )
+    assert_results(outcome.out, pl.read_csv("later.csv"), separator="\t")
+    (stored,), closed = events("later.jsonl"), events("incidents")[-1]
+    assert {key: closed[key] for key in stored} == stored | {"peak": pytest.approx(stored["peak"], rel=1e-4)}
