@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 from timing import IMMUNO, PEER, call_seconds, compile_package, cost, generated, seconds, write_generated
 
 from immuno_cli import AnomalyDetector
-from immuno_cli.core.algorithms import vdetector
-from immuno_cli.core.algorithms.protocol import SelfSet
+from immuno_cli.algorithms.protocol import SelfSet
+from immuno_cli.model.recipe import Recipe
 from immuno_cli.settings import resolve
 
 
@@ -78,12 +78,14 @@ def v_detector(repeats, count=512):
         RNSA(N=count, r=0.001, r_s=0.05, algorithm="V-detector", seed=0, max_discards=10**6),
     )
     generation, whole, theirs = call_seconds(
-        lambda: vdetector.fit(SelfSet(train, 10, False), resolve(given), np.random.default_rng(0)),
+        lambda: Recipe.of(resolve(given)).place_detectors(
+            SelfSet(train, 10, False), np.random.default_rng(0)
+        ),
         lambda: own.fit(train),
         lambda: peer.fit(train, np.zeros(len(train), int), verbose=False),
         repeats=repeats,
     )
-    assert len(own.model_.scorer.repertoire) == len(peer.detectors[0]) == count
+    assert len(own.model_.detectors) == len(peer.detectors[0]) == count
     yield ratio("V-detector, placing detectors", "AISP", generation, theirs)
     yield ratio("V-detector, whole `fit` with p-values", "AISP", whole, theirs)
     normal = train[:1_000]

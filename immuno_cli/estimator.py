@@ -1,7 +1,6 @@
 """The Python API: a scikit-learn outlier detector over the command's own core and model files."""
 
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
@@ -13,18 +12,19 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from immuno_cli.core.arrays import Floats, Ints
-from immuno_cli.core.encoding import Table
-from immuno_cli.core.fitting import least_rows
-from immuno_cli.core.frames import ArrayTable, FrameTable
-from immuno_cli.core.judging import Judge, Results
-from immuno_cli.core.model import Model, Status
-from immuno_cli.core.roles import choose_schema
-from immuno_cli.core.schema import Column, Schema, numbered_names
-from immuno_cli.core.training import train
+from immuno_cli.columns.frames import ArrayTable, FrameTable
+from immuno_cli.columns.infer import choose_schema
+from immuno_cli.columns.schema import Column, Schema, numbered_names
+from immuno_cli.columns.table import Table
 from immuno_cli.errors import ImmunoError
-from immuno_cli.files.models import load_model, save_model
+from immuno_cli.jobs.train import train
+from immuno_cli.judging.judge import Judge
+from immuno_cli.judging.results import Results
+from immuno_cli.model.fit import least_rows
+from immuno_cli.model.model import Model, Status
+from immuno_cli.numeric.arrays import Floats, Ints
 from immuno_cli.settings import resolve
+from immuno_cli.store.models import load_model, save_model
 
 
 class AnomalyDetector(OutlierMixin, BaseEstimator):
@@ -79,12 +79,12 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
             schema = Schema(tuple(map(Column, table.names)), header=tuple(table.names))
             if settings.columns or settings.ignore or settings.categorical or settings.time_column:
                 schema = choose_schema(table, settings)
-        self._hold(train(table, np.zeros(len(table), bool), schema, settings, effective_n_jobs(self.n_jobs)))
+        self._hold(train(table, None, schema, settings, effective_n_jobs(self.n_jobs)))
         return self
 
     def anomaly_score(self, X: Any) -> Floats:
         """The command's `anomaly_score`: higher is stranger, and NaN where a row was not judged."""
-        return self._judge(X, reasons=False).scores.astype(np.float64)
+        return np.concatenate([results.scores for results in self._judge(X)], dtype=np.float64)
 
     def score_samples(self, X: Any) -> Floats:
         """The opposite of `anomaly_score`, as scikit-learn has it: lower is stranger."""
@@ -96,11 +96,12 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Ints:
         """-1 for anomalies, and 1 for all other rows."""
-        return np.where(self._judge(X, reasons=False).status == Status.ANOMALY, -1, 1)
+        status = np.concatenate([results.status for results in self._judge(X)])
+        return np.where(status == Status.ANOMALY, -1, 1)
 
     def explain(self, X: Any) -> pl.DataFrame:
         """The command's five result columns, one row for each row of X."""
-        return self._judge(X, reasons=True).columns()
+        return pl.concat(results.columns() for results in self._judge(X, reasons=True))
 
     def save(self, path: str | Path) -> None:
         """Write a model file that the command and `load` open."""
@@ -109,15 +110,14 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
 
     def _hold(self, model: Model) -> None:
         self.model_ = model
-        self.offset_ = -float(np.float32(model.threshold()))
+        self.offset_ = -float(np.float32(model.threshold))
 
-    def _judge(self, X: Any, reasons: bool) -> Results:
+    def _judge(self, X: Any, reasons: bool = False) -> Iterator[Results[Table]]:
         check_is_fitted(self)
-        jobs = effective_n_jobs(self.n_jobs)
-        with ThreadPoolExecutor(jobs) as pool:
-            return Judge(self.model_, pool=pool if jobs > 1 else None, reasons=reasons)(self._table(X))
+        judge, table = Judge(self.model_, effective_n_jobs(self.n_jobs), reasons), self._table(X)
+        return judge.tables(table[rows] for rows in judge.slices(len(table)))
 
-    def _table(self, X: Any) -> Table:
+    def _table(self, X: Any) -> ArrayTable | FrameTable:
         schema = self.model_.schema
         if _is_named_frame(X) and not schema.nameless:
             if not len(X):
@@ -147,8 +147,13 @@ def _is_named_frame(X: Any) -> bool:
 def load(path: str | Path) -> AnomalyDetector:
     """A fitted detector, from a model file that the command or `save` wrote."""
     model = load_model(path)
-    stored = asdict(model.settings)
-    defaults = asdict(resolve({"algorithm": stored["algorithm"], "preset": stored["preset"]}))
+    defaults = asdict(resolve({key: model.settings.get(key) for key in ("algorithm", "preset")}))
+    # JSON has no tuples.
+    stored: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value
+        for key, value in model.settings.items()
+        if key in defaults
+    }
     own = {key: stored.pop(key) for key in AnomalyDetector().get_params() if key in stored}
     others = {key: value for key, value in stored.items() if value != defaults[key] and "label" not in key}
     detector = AnomalyDetector(**own, settings=others or None)

@@ -161,17 +161,16 @@ class Settings:
         """The window, or 1 while it is still to be chosen."""
         return self.window or 1
 
-    @property
-    def published(self) -> bool:
-        """Whether a radius gives the verdict, in place of calibration and guards."""
-        return self.self_radius is not None
-
 
 _PAPER_PRESET = {"scale": "minmax", "candidates": "uniform", "distance": "relative", "coverage": 0.97}
 _PAPER_NEGATIVE = {"self_radius": 0.05, "max_detectors": 400}
 _PAPER_POSITIVE = {"self_radius": 0.1, "max_detectors": 80, "representatives": "shells"}
 
 PARSERS: dict[str, Parser] = {item.name: item.metadata["parse"] for item in fields(Settings)}
+
+
+def spelled(key: str) -> str:
+    return f"--{key.replace('_', '-')}"
 
 
 def parse_setting(key: str, value: Any) -> Any:
@@ -199,7 +198,7 @@ def resolve(given: Mapping[str, Any]) -> Settings:
         # A ring covers far more than a sphere does, so fewer are needed.
         chosen.setdefault("max_detectors", 200)
     settings = Settings(**chosen)
-    if positive and settings.published and settings.representatives == "shaped":
+    if positive and settings.preset == "paper" and settings.representatives == "shaped":
         raise ImmunoError("shaped detectors have no self radius; choose other --representatives")
     if settings.normal_label is not None and settings.label_column is None:
         raise ImmunoError("--normal-label needs --label-column")

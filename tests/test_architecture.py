@@ -1,6 +1,7 @@
 """Which part may import which, and what the command does before any data is read."""
 
 import ast
+import re
 import subprocess
 import sys
 import tomllib
@@ -11,16 +12,21 @@ from helpers import ROOT, run_process
 
 from immuno_cli.cli.main import COMMANDS
 
-BASE = {"settings", "errors", "limits"}
-MAY_IMPORT = dict.fromkeys(BASE, BASE) | {
-    "core": BASE | {"core"},
-    "files": BASE | {"core", "files"},
-    "report": BASE | {"core", "files", "report"},
-    "cli": BASE | {"core", "files", "report", "cli"},
-    "estimator": BASE | {"core", "files"},
-    "__init__": {"estimator"},
-    "__main__": {"cli"},
-}
+BASE = ["errors", "limits", "settings", "stored", "atomic", "read_ahead"]
+# Each imports only from those before it. docs/architecture.md lists the folders in the same order.
+FOLDERS = [
+    "numeric",
+    "algorithms",
+    "columns",
+    "model",
+    "judging",
+    "reading",
+    "store",
+    "jobs",
+    "report",
+    "cli",
+]
+ORDER = [*BASE, *FOLDERS[:-2], "estimator", *FOLDERS[-2:], "__init__", "__main__"]
 NUMERIC = {"numpy", "scipy", "polars", "pandas", "sklearn", "matplotlib", "joblib", "dask"}
 PACKAGE = ROOT / "immuno_cli"
 
@@ -45,12 +51,24 @@ def test_imports_run_one_way():
         f"{file.relative_to(ROOT)} imports {name}"
         for file in PACKAGE.rglob("*.py")
         for name in imports_of(file)
-        if name.startswith("immuno_cli.") and name.split(".")[1] not in MAY_IMPORT[part_of(file)]
+        if name.startswith("immuno_cli.")
+        and name.split(".")[1] not in ORDER[: ORDER.index(part_of(file)) + 1]
     ]
     assert wrong == []
 
 
-@pytest.mark.parametrize("module", sorted(BASE))
+def test_the_page_lists_the_folders_in_their_order():
+    page = (ROOT / "docs/architecture.md").read_text()
+    assert re.findall(r"^\| `(\w+)/`", page, re.MULTILINE) == FOLDERS
+
+
+def test_the_maths_needs_no_tables():
+    modules = [f"immuno_cli.model.{file.stem}" for file in (PACKAGE / "model").glob("[a-z]*.py")]
+    script = f"import sys, {', '.join(modules)}; sys.exit('polars' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("module", BASE)
 def test_the_base_needs_only_the_standard_library(module):
     libraries = {name.split(".")[0] for name in imports_of(PACKAGE / f"{module}.py")}
     assert libraries - sys.stdlib_module_names <= {"immuno_cli"}

@@ -78,8 +78,8 @@ def test_train_measures_the_latest_rows_and_names_drift():
     drifting = (
         AnomalyDetector().fit(changed(log, "s2", range(900, 1200), np.linspace(1, 5, 300))).model_.facts
     )
-    assert steady.latest_rate < 0.06 and steady.drifting == ()
-    assert drifting.latest_rate > 0.5 and drifting.drifting == ("s2",)
+    assert steady["latest_rate"] < 0.06 and steady["drifting"] == ()
+    assert drifting["latest_rate"] > 0.5 and drifting["drifting"] == ("s2",)
 
 
 def test_one_restless_column_does_not_silence_the_guards_of_others(rng):

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 from helpers import normal_table, run, sensor_log, write
 
-from immuno_cli.core.frames import FrameTable
-from immuno_cli.core.roles import choose_schema
+from immuno_cli.columns.frames import FrameTable
+from immuno_cli.columns.infer import choose_schema
 from immuno_cli.settings import Settings
 
 RNG = np.random.default_rng(0)

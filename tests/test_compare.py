@@ -14,11 +14,12 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
-from immuno_cli.cli import compare_runs
-from immuno_cli.cli.experiment_files import parse_sweep
-from immuno_cli.core.roles import choose_schema
-from immuno_cli.core.splits import Labelled, SplitRule, make_split
-from immuno_cli.files.samples import read_sample
+from immuno_cli.columns.infer import choose_schema
+from immuno_cli.jobs.compare import run as compare_runs
+from immuno_cli.jobs.compare.keys import parse_sweep
+from immuno_cli.jobs.compare.splits import Labelled, SplitRule, make_split
+from immuno_cli.model.gaps import gap_limit
+from immuno_cli.reading.sample import read_sample
 from immuno_cli.settings import ALGORITHMS, BASELINES, Reading, Settings
 
 NEIGHBOURS_ONLY = "variants:\n  near:\n    algorithm: nearest-neighbours\n"
@@ -145,8 +146,8 @@ def test_nothing_in_the_test_rows_reaches_training(log, rng, how):
     after = split_of(changed, how)
     np.testing.assert_array_equal(after.train.values, before.train.values)
     np.testing.assert_array_equal(after.train.breaks, before.train.breaks)
-    assert after.train.schema.columns == before.train.schema.columns
-    assert after.train.schema.gap_limit == before.train.schema.gap_limit == (600 if how == "time" else None)
+    assert after.schema.columns == before.schema.columns
+    assert gap_limit(after.train) == gap_limit(before.train) == (600 if how == "time" else None)
 
 
 def test_a_category_that_only_test_rows_have_is_new_to_the_model():
@@ -330,7 +331,7 @@ def test_no_timed_run_has_to_import_scikit_learn_or_scipy(table):
     script = f"""
 import sys
 from immuno_cli.cli.main import app
-from immuno_cli.core.experiments import load_libraries
+from immuno_cli.jobs.compare.run import load_libraries
 load_libraries()
 loaded = set(sys.modules)
 arguments = "compare {table} --label-column y --repeats 1 --jobs 1 --max-detectors 8".split()
@@ -339,3 +340,27 @@ print([name for name in set(sys.modules) - loaded if name.startswith(("sklearn",
 """
     lines = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.splitlines()
     assert lines[1].startswith("clustered") and lines[-1] == "[]"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--sweep clusters=2,50",
+        "--sweep coverage=0.5,0.9 --algorithm clustered",
+        "--sweep significance=0.1,0.2 --stop naive",
+        "--sweep detector-radius=0.1,0.2",
+        "--sweep false-alarm-rate=0.1,0.2 --preset paper",
+    ],
+)
+def test_a_sweep_that_would_change_nothing_is_refused(table, flags):
+    setting = flags.split()[1].partition("=")[0]
+    assert f"no chosen method reads --{setting}" in compare(table, *flags.split(), status=2).err
+
+
+def test_a_flag_that_the_method_does_not_read_gets_a_note(table):
+    config = write("c.yaml", "stop: naive\n")
+    flags = [table, "--label-column", "y", "--config", config, "--clusters", 3, "--max-detectors", 9]
+    for command in (["train", "-o", "m.npz"], ["compare", "--algorithm", "clustered", "--repeats", 1]):
+        (note,) = [line for line in run(*command, *flags).err.splitlines() if "not read" in line]
+        assert note.startswith("immuno: --clusters: not read")
+        assert "not read" not in run(*command, *flags, "--representatives", "shells").err

@@ -9,8 +9,8 @@ from helpers import ALGORITHMS, sensor_log
 from polars.testing import assert_frame_equal
 
 from immuno_cli import AnomalyDetector, load
-from immuno_cli.core.frames import FrameTable
-from immuno_cli.core.judging import Judge
+from immuno_cli.columns.frames import FrameTable
+from immuno_cli.judging.judge import Judge
 
 KINDS = [
     (name, preset, window) for name in ALGORITHMS for preset in ("default", "paper") for window in (1, 4)
@@ -42,8 +42,8 @@ def test_the_same_seed_gives_the_same_model_on_any_number_of_cores(detector):
 
 @pytest.mark.parametrize("size", [7, 128])
 def test_block_size_changes_nothing(detector, size):
-    judge = Judge(detector.model_)
-    blocks = [judge(FrameTable(block)).columns() for block in LATER.iter_slices(size)]
+    judged = Judge(detector.model_, threads=2).tables(map(FrameTable, LATER.iter_slices(size)))
+    blocks = [results.columns() for results in judged]
     assert_frame_equal(pl.concat(blocks), detector.explain(LATER), check_exact=True)
 
 

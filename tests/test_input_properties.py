@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from helpers import run, write
 
-from immuno_cli.core.frames import ArrayTable
-from immuno_cli.core.judging import Judge
+from immuno_cli.columns.rows import Rows
 from immuno_cli.errors import ImmunoError
-from immuno_cli.files.models import load_model
-from immuno_cli.files.tables import TableReader
+from immuno_cli.judging.judge import Judge
+from immuno_cli.reading.reader import TableReader
 from immuno_cli.settings import PARSERS, Reading
+from immuno_cli.store.models import load_model
 
 NOTES = ["", "plain", "é漢😀", 'say "hi"', '5" pipe', "a,b;c|d\te", "two\nlines", "cr\r\nlf", "1,5", '"']
 SCRAPS = [
@@ -92,9 +92,9 @@ def test_any_dialect_cut_anywhere_keeps_its_scores_and_text(seed, model_path):
             blocks = read(cut(data, rng), schema)
             assert [text for block in blocks for text in block.records] == rows, data
             assert sorted(blocks[0].names) == ["a", "b", "note"], data
-        results = [Judge(model, reasons=False)(block, block.ragged) for block in blocks]
+        results = list(Judge(model, reasons=False).tables(blocks))
         assert np.array_equal(np.vstack([part.values for part in results]), values), data
-        expected = Judge(model, reasons=False)(ArrayTable(["a", "b"], values)).scores
+        expected = Judge(model).rows(Rows.of(values)).scores
         assert np.allclose(np.concatenate([part.scores for part in results]), expected, atol=1e-4)
 
 

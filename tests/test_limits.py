@@ -12,7 +12,7 @@ import pytest
 from helpers import normal_table, run, run_process, write
 
 from immuno_cli import limits
-from immuno_cli.files.samples import read_sample
+from immuno_cli.reading.sample import read_sample
 from immuno_cli.settings import Reading, Settings
 
 
@@ -98,7 +98,7 @@ def test_job_that_keeps_every_row_has_a_limit(limit, monkeypatch, n_models):
 
 PEAK_OF_READING = """
 from immuno_cli import limits
-from immuno_cli.files.samples import read_sample
+from immuno_cli.reading.sample import read_sample
 from immuno_cli.settings import Reading, Settings
 limits.SAMPLE_BYTES = 2**24
 read_sample(["-"], Reading(), Settings())

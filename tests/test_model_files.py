@@ -14,9 +14,11 @@ import pytest
 from helpers import IMMUNO, normal_table, run, write
 
 from immuno_cli import limits
+from immuno_cli.atomic import replacing
 from immuno_cli.errors import ImmunoError
-from immuno_cli.files.atomic import replacing
-from immuno_cli.files.models import FORMAT_VERSION, load_model
+from immuno_cli.store.archive import FORMAT_VERSION
+from immuno_cli.store.models import load_model
+from immuno_cli.stored import TAGS
 
 
 @pytest.fixture
@@ -136,3 +138,31 @@ def test_replacing_keeps_links_and_permissions():
         stream.write(b"new")
     assert Path("link").is_symlink() and Path("real").read_text() == "new"
     assert Path("real").stat().st_mode & 0o777 == 0o600
+
+
+def rewritten(model, change):
+    arrays = members(model)
+    metadata = json.loads(arrays["metadata"].item())
+    change(metadata)
+    np.savez("changed.npz", **arrays | {"metadata": np.array(json.dumps(metadata))})
+    return "changed.npz"
+
+
+@pytest.mark.parametrize("record", [{}, {"window": "soon", "a_later_setting": 1}])
+def test_settings_and_facts_are_only_a_record(model, record):
+    changed = rewritten(model, lambda metadata: metadata.update(settings=record, facts={}))
+    rows = write("t.csv", "a,b\n10,100\n20,100\n")
+    assert run("detect", changed, rows).out == run("detect", model, rows).out
+    assert "Detectors" in run("inspect", changed).out
+
+
+def test_a_part_that_this_release_does_not_know_is_not_passed_over(model):
+    assert "telepathy, which only a newer" in refusal(
+        rewritten(model, lambda parts: parts.update(telepathy=1))
+    )
+
+
+def test_stored_names_are_not_those_of_classes(model):
+    assert len(set(TAGS.values())) == len(TAGS)
+    metadata = members(model)["metadata"].item()
+    assert [kind for kind in TAGS if f'"{kind.__name__}"' in metadata] == []

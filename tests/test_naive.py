@@ -6,16 +6,16 @@ from scipy.linalg import fractional_matrix_power
 from scipy.spatial.distance import cdist
 from scipy.stats import norm, rankdata
 
-from immuno_cli.core.algorithms import FIT
-from immuno_cli.core.algorithms.clusters import strangeness, suspects
-from immuno_cli.core.algorithms.distances import nearest
-from immuno_cli.core.algorithms.protocol import SelfSet
-from immuno_cli.core.algorithms.ranks import RankScale
-from immuno_cli.core.calibration import folds
-from immuno_cli.core.covariance import Covariance
-from immuno_cli.core.expectation import Expectation
-from immuno_cli.core.track import follow
-from immuno_cli.core.windows import Summaries
+from immuno_cli.algorithms.protocol import SelfSet
+from immuno_cli.algorithms.ranks import RankScale
+from immuno_cli.model.calibration import folds
+from immuno_cli.model.expectation import Expectation
+from immuno_cli.model.features import Summaries
+from immuno_cli.model.recipe import Recipe
+from immuno_cli.model.track import follow
+from immuno_cli.numeric.clusters import strangeness, suspects
+from immuno_cli.numeric.covariance import Covariance
+from immuno_cli.numeric.distances import nearest
 from immuno_cli.settings import resolve
 
 
@@ -40,11 +40,8 @@ def trusted(points):
 
 def fitted(algorithm, points):
     rng = np.random.default_rng(1)
-    return FIT[algorithm](
-        SelfSet(points[:300], points.shape[1], False),
-        resolve({"algorithm": algorithm, "max_detectors": 60}),
-        rng,
-    )[0]
+    recipe = Recipe.of(resolve({"algorithm": algorithm, "max_detectors": 60}))
+    return recipe.place_detectors(SelfSet(points[:300], points.shape[1], False), rng)[0]
 
 
 def test_nearest_finds_the_nearest_far_from_the_origin(points):

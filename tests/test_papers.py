@@ -11,12 +11,13 @@ import pytest
 from helpers import SAMPLES, run
 from scipy.spatial.distance import cdist
 
-from immuno_cli.core.algorithms import FIT, representatives
-from immuno_cli.core.algorithms.clusters import k_means
-from immuno_cli.core.algorithms.distances import relative
-from immuno_cli.core.algorithms.protocol import SelfSet
-from immuno_cli.files.models import load_model
+from immuno_cli.algorithms import representatives
+from immuno_cli.algorithms.protocol import SelfSet, Stop
+from immuno_cli.model.recipe import Recipe
+from immuno_cli.numeric.clusters import k_means
+from immuno_cli.numeric.distances import relative
 from immuno_cli.settings import resolve
+from immuno_cli.store.models import load_model
 
 EXPERIMENTS = SAMPLES / "experiments"
 IRIS = pl.read_csv(SAMPLES / "iris.csv")
@@ -38,7 +39,7 @@ class Candidates:
 
 def fit(points, columns, rng, **given):
     settings = resolve({"preset": "paper", **given})
-    return FIT[settings.algorithm](SelfSet(points, columns, False), settings, rng)
+    return Recipe.of(settings).place_detectors(SelfSet(points, columns, False), rng)
 
 
 def side_by_side(rows, n):
@@ -89,10 +90,10 @@ def test_matrix_distance_matches_equations_1_and_2(rng, columns, n):
 @pytest.mark.parametrize(
     "p, alpha, most, stop",
     [
-        (0.9, 0.05, 400, "coverage"),
-        (0.8, 0.001, 400, "coverage"),
-        (0.3, 0.2, 400, "coverage"),
-        (0.99, 0.05, 9, "max"),
+        (0.9, 0.05, 400, Stop.COVERED),
+        (0.8, 0.001, 400, Stop.COVERED),
+        (0.3, 0.2, 400, Stop.COVERED),
+        (0.99, 0.05, 9, Stop.FULL),
     ],
 )
 def test_matrix_generation_matches_table_1(rng, p, alpha, most, stop):
@@ -106,7 +107,7 @@ def test_matrix_generation_matches_table_1(rng, p, alpha, most, stop):
     assert as_matrices(rings.centres, 2) == [centre for centre, _ in expected]
     edges = [naive.ring(centre, selves) for centre, _ in expected]
     np.testing.assert_allclose(np.c_[rings.inner, rings.outer], edges, atol=1e-7)
-    assert stop in generation.stop
+    assert generation.stop is stop
 
 
 @pytest.mark.parametrize("stop", ["test", "naive"])
@@ -129,7 +130,7 @@ def test_matrix_verdict_is_outside_any_ring(rng):
     train(save("self.csv", rows), "--algorithm", "matrix", "--window", 3, "--max-detectors", 10)
     low, extent = rows.min(axis=0), np.ptp(rows, axis=0)
     selves, tested = (naive.windows(((each - low) / extent).tolist(), 3) for each in (rows, later))
-    centres = as_matrices(load_model("m.npz").scorer.repertoire.centres, 2)
+    centres = as_matrices(load_model("m.npz").detectors.centres, 2)
     rings = [naive.ring(centre, selves) for centre in centres]
     expected = [
         "anomaly" if naive.is_outside_a_ring(window, centres, rings) else "normal" for window in tested
@@ -142,7 +143,7 @@ def test_matrix_verdict_is_outside_any_ring(rng):
 def test_v_detector_verdict_is_inside_any_sphere_or_beyond_the_cube(rng, rule):
     later = rng.uniform(-0.5, 1.5, (400, 2))
     train(save("self.csv", RING[:100]), "--algorithm", "v-detector", "--scale", "none", "--radius-rule", rule)
-    spheres = load_model("m.npz").scorer.repertoire
+    spheres = load_model("m.npz").detectors
     expected = [
         naive.is_inside_a_sphere(x, spheres.centres.tolist(), spheres.radii)
         or min(x) < -0.05
@@ -160,7 +161,7 @@ def test_positive_selection_keeps_self_rows_and_radii_give_levels(rng, choice, c
     rows, later, radii = RING[:200], rng.random((300, 2)), (0.05, 0.1, 0.2)
     flags = ["--scale", "none", "--representatives", choice, "--max-detectors", 30, "--radii", "0.05,0.1,0.2"]
     assert train(save("self.csv", rows), *flags)["detectors"] == count
-    kept = load_model("m.npz").scorer.repertoire.centres.tolist()
+    kept = load_model("m.npz").detectors.centres.tolist()
     assert all(row in rows.tolist() for row in kept)
 
     found = detect(save("later.csv", later))
@@ -238,7 +239,7 @@ def test_detectors_cover_the_share_of_non_self_that_was_asked(rng, algorithm):
     true, estimated = [], []
     for seed in range(40):
         found, generation = fit(points, 2, np.random.default_rng(seed), algorithm=algorithm, coverage=0.9)
-        assert generation.stop == "coverage reached"
+        assert generation.stop is Stop.COVERED
         radii = found.radii if algorithm == "v-detector" else found.inner - 0.05
         true.append((distance(non_self, found.centres) <= radii).any(axis=1).mean())
         estimated.append(generation.coverage)

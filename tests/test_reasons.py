@@ -63,7 +63,7 @@ def test_levels_rise_with_the_distance(plant):
     results = detector.explain(
         pl.DataFrame({"speed": np.arange(900, 2000, 5), "flow": 100, "pressure": 3, "level": 0.5})
     )
-    threshold, median = detector.model_.threshold(), np.median(detector.model_.calibration.held_out)
+    threshold, median = detector.model_.threshold, np.median(detector.model_.calibration.held_out)
     times = (results["anomaly_score"].to_numpy() - median) / (threshold - median)
     expected = np.select([times > 5, times > 2, times > 1], ["high", "medium", "low"], "")
     assert results["anomaly_level"].fill_null("").to_list() == expected.tolist()

@@ -14,14 +14,15 @@ import polars as pl
 import pytest
 from helpers import SAMPLES, normal_table, run, sensor_log, write
 
-from immuno_cli.core.frames import ArrayTable
-from immuno_cli.core.judging import Judge
-from immuno_cli.files.models import load_model
-from immuno_cli.report.alarms import ALARM, MOST_LISTED, AlarmLog
+from immuno_cli.columns.frames import ArrayTable
+from immuno_cli.judging.incidents import IncidentRule, Incidents
+from immuno_cli.judging.judge import Judge
+from immuno_cli.report.alarms import MOST_LISTED
 from immuno_cli.report.digest import Digest
 from immuno_cli.report.envelope import MOST_BUCKETS, Envelope
 from immuno_cli.report.pages import write_detect_report
 from immuno_cli.report.region import grid_scores
+from immuno_cli.store.models import load_model
 
 # For a user, a warning is a line on standard error.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -94,18 +95,24 @@ def test_envelope_equals_the_extremes_of_its_buckets_however_rows_arrive(rng):
 
 
 @pytest.mark.parametrize("blocks", [1, 17])
-def test_alarm_log_keeps_the_gravest_incidents_across_blocks(rng, blocks):
-    rows = np.flatnonzero(rng.random(3_000) < 0.15)
-    scores = rng.random(3_000)
-    log = AlarmLog(gap=3, least_alarms=2)
-    for part in np.array_split(rows, blocks):
-        alarms = [(row, None, scores[row], scores[row], "low", 0, "") for row in part.tolist()]
-        log.add(pl.DataFrame(alarms, ALARM, orient="row"))
+def test_alarm_log_keeps_the_gravest_incidents_across_blocks(plane_model, rng, blocks):
+    rows = np.flatnonzero(rng.random(3_000) < 0.15) + 1
+    model = load_model(str(plane_model))
+    values = np.tile([10.0, 100], (3_000, 1))
+    values[rows - 1, 0] = 30 + 9 * rng.random(len(rows))
+    digest, incidents = Digest(model, IncidentRule(gap=3, least_alarms=2)), Incidents()
+    tables = (ArrayTable(["a", "b"], part) for part in np.array_split(values, blocks))
+    found = [[0]]
+    for results in Judge(model).tables(tables):
+        digest.add(results, incidents.observe(model, results, digest.rule))
+        found.append(results.scores)
+    digest.close(incidents.closing())
+    log, scores = digest.alarms, np.concatenate(found)
 
     groups = [group for group in np.split(rows, np.flatnonzero(np.diff(rows) > 4) + 1) if len(group) >= 2]
-    gravest = sorted(np.argsort([-scores[group].sum() for group in groups])[:MOST_LISTED])
+    gravest = sorted(np.argsort([-(scores[group] - model.threshold).sum() for group in groups])[:MOST_LISTED])
     assert log.incident_count == len(groups) > MOST_LISTED
-    assert log.gravest_incidents.select("number", "start_row", "end_row", "score").rows() == [
+    assert [(e.number, e.incident.start_row, e.incident.end_row, e.incident.peak) for e in log.gravest] == [
         (index + 1, groups[index][0], groups[index][-1], scores[groups[index]].max()) for index in gravest
     ]
     assert log.highest["score"].to_list() == sorted(scores[rows], reverse=True)[:MOST_LISTED]
@@ -113,14 +120,14 @@ def test_alarm_log_keeps_the_gravest_incidents_across_blocks(rng, blocks):
 
 def test_a_long_run_of_anomalies_keeps_its_peak_in_bounded_memory_and_a_small_page(plane_model, rng):
     model = load_model(str(plane_model))
-    judge, digest = Judge(model), Digest(model, model.threshold())
+    judge, digest = Judge(model), Digest(model, IncidentRule())
     usual = ArrayTable(["a", "b"], rng.normal([30, 100], 1, (5_000, 2)))
     peak = ArrayTable(["a", "b"], np.array([[7777.0, 100]]))
-    results, sizes = judge(usual), []
+    (results, peak_results), sizes = judge.tables([usual, peak]), []
     for index in range(40):
-        digest.add(usual, results)
+        digest.add(results, [])
         if index == 1:
-            digest.add(peak, judge(peak))
+            digest.add(peak_results, [])
         sizes.append(len(pickle.dumps(digest)))
     assert sizes[-1] < 1.02 * sizes[1]
     assert digest.values.of(0)[1].max() == 7777
@@ -198,7 +205,7 @@ def test_region_is_where_the_model_flags_rows_even_with_a_time_column():
     model = load_model("m.npz")
     # So many equal readings would count as a stuck sensor, were the grid taken for a series.
     xs = np.append(np.linspace(49.8, 50.2, 200), 70)
-    flagged = grid_scores(model, xs, np.array([150.0, 170.0])) > model.threshold()
+    flagged = grid_scores(model, xs, np.array([150.0, 170.0])) > model.threshold
     assert not flagged[0, :-1].any() and flagged[0, -1] and flagged[1].all()
 
 

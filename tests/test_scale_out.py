@@ -16,7 +16,7 @@ from joblib import Parallel, delayed
 from operations import PATIENCE, log_model, metrics, wait_until
 
 from immuno_cli.errors import ImmunoError
-from immuno_cli.files import workers
+from immuno_cli.jobs import workers
 
 COMPARE = ("compare", "labelled.csv", "--label-column", "label", "--repeats", 2, "--format", "json")
 COMPARE += ("--algorithm", "clustered")

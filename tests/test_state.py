@@ -13,7 +13,7 @@ import pytest
 from helpers import ALGORITHMS, run, run_process, write
 from operations import append, events, faulty_log, lines_in, live, log_model, metrics, started, wait_until
 
-from immuno_cli.files import detection
+from immuno_cli.jobs.detect import run as detection
 
 HEADER, LINES = faulty_log()
 WHOLE = HEADER + "".join(LINES)

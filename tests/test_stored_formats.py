@@ -16,6 +16,8 @@ from helpers import ROOT, run, write
 from operations import events
 from polars.testing import assert_frame_equal
 
+from immuno_cli import limits, load
+
 FIXTURES = ROOT / "tests" / "fixtures"
 MODELS = [model for model in sorted(FIXTURES.rglob("*.npz")) if model.with_suffix(".csv").exists()]
 
@@ -30,7 +32,8 @@ def assert_results(output, expected, separator=","):
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_a_stored_model_gives_its_stored_results(model):
+def test_a_stored_model_gives_its_stored_results_whatever_the_limits(model, monkeypatch):
+    monkeypatch.setattr(limits, "CATEGORIES", 77_777)
     assert_results(
         run("detect", model, model.with_name("rows.csv")).out, pl.read_csv(model.with_suffix(".csv"))
     )
@@ -62,3 +65,10 @@ def test_a_stored_state_goes_on_from_its_bookmarks_with_its_decimal_mark(folder)
     assert_results(outcome.out, pl.read_csv("later.csv"), separator="\t")
     (stored,), closed = events("later.jsonl"), events("incidents")[-1]
     assert {key: closed[key] for key in stored} == stored | {"peak": pytest.approx(stored["peak"], rel=1e-4)}
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_stored_model_is_whole_when_it_is_saved_again(model):
+    load(model).save("again.npz")
+    for command in (["inspect", "--format", "json"], ["detect", model.with_name("rows.csv")]):
+        assert run(command[0], "again.npz", *command[1:]).out == run(command[0], model, *command[1:]).out

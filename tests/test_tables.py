@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 from helpers import normal_table, run, run_process, write
 
-from immuno_cli.core.encoding import encode
-from immuno_cli.core.roles import choose_schema
-from immuno_cli.files.samples import read_sample
+from immuno_cli.columns.encode import encode
+from immuno_cli.columns.infer import choose_schema
+from immuno_cli.reading.sample import read_sample
 from immuno_cli.settings import Reading, Settings
 
 TABLE = normal_table(60).with_columns(label=(pl.int_range(60) % 10 == 3).cast(int))
@@ -64,7 +64,7 @@ def verdicts(model, *arguments):
 def training_values(*paths, **reading):
     sample = read_sample(paths, Reading(**reading), Settings())
     schema = choose_schema(sample, Settings())
-    return schema.names, encode(sample, schema).tolist()
+    return schema.names, encode(sample, schema).values.tolist()
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

@@ -7,9 +7,11 @@ import polars as pl
 import pytest
 from helpers import run, sensor_log
 
-from immuno_cli.core.frames import FrameTable
-from immuno_cli.core.roles import choose_schema
-from immuno_cli.core.times import gap_limit, gaps, parse_times
+from immuno_cli.columns.frames import FrameTable
+from immuno_cli.columns.infer import choose_schema
+from immuno_cli.columns.rows import Rows
+from immuno_cli.columns.times import parse_times
+from immuno_cli.model.gaps import gap_limit, gaps
 from immuno_cli.settings import Settings
 
 
@@ -19,7 +21,7 @@ def minutes(start, count=300):
 
 def gap_rows(cells):
     times = parse_times(pl.Series(cells).cast(pl.String))
-    return np.flatnonzero(gaps(times, gap_limit(times, np.zeros(len(times), bool)))).tolist()
+    return np.flatnonzero(gaps(times, gap_limit(Rows.of(times, times=times)))).tolist()
 
 
 @pytest.mark.parametrize(

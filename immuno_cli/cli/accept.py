@@ -26,10 +26,10 @@ def accept(
       immuno accept model.npz false-alarms.csv -o model-2.npz
       immuno detect model.npz restart.csv | immuno accept model.npz - -o new.npz
     """
-    from immuno_cli.core.acceptance import accept
-    from immuno_cli.files.atomic import refuse_overwriting
-    from immuno_cli.files.models import load_model, save_model
-    from immuno_cli.files.samples import read_sample
+    from immuno_cli.atomic import refuse_overwriting
+    from immuno_cli.jobs.accept import accept
+    from immuno_cli.reading.sample import read_sample
+    from immuno_cli.store.models import load_model, save_model
 
     output, old = required(options, "output"), load_model(model)
     refuse_overwriting([output], [model, rows, options.get("config")])

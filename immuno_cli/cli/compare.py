@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 from immuno_cli.cli.compare_tables import show_comparison
 from immuno_cli.cli.display import progress, show_json
-from immuno_cli.cli.messages import say
+from immuno_cli.cli.messages import note_unread, say
 from immuno_cli.cli.options import (
     READING,
     SETTINGS,
@@ -18,10 +18,11 @@ from immuno_cli.cli.options import (
 from immuno_cli.settings import ALGORITHMS, BASELINES, resolve
 
 if TYPE_CHECKING:
-    from immuno_cli.core.experiments import Case, Experiment
-    from immuno_cli.core.splits import Labelled, SplitRule
+    from immuno_cli.jobs.compare.plan import Case, Experiment
+    from immuno_cli.jobs.compare.splits import Labelled, SplitRule
 
 _COLUMN_SETTINGS = ("columns", "ignore", "categorical", "time_column", "label_column")
+_OF_THE_TABLE = (*_COLUMN_SETTINGS, "normal_label")
 
 
 @command(
@@ -36,16 +37,20 @@ def compare(data: DataPaths = None, *, options: Options) -> None:
       immuno compare ring.csv --label-column label --sweep coverage=0.9,0.99
       immuno compare --config sample_data/experiments/matrix-tables-2-3.yaml
     """
-    from immuno_cli.cli.compare_runs import run_all
-    from immuno_cli.core.experiments import cases_of, summarise
-    from immuno_cli.files.atomic import refuse_overwriting
-    from immuno_cli.files.results import safe_csv
+    from immuno_cli.atomic import refuse_overwriting
+    from immuno_cli.jobs.compare.plan import cases_of, unread
+    from immuno_cli.jobs.compare.run import run_all
+    from immuno_cli.jobs.compare.table import summarise
+    from immuno_cli.jobs.detect.formats import safe_csv
 
     paths = _paths(data, options)
     refuse_overwriting([options.get("report")], [*paths, options.get("config")])
     labelled = _read(paths, options)
     experiment = _experiment(labelled, options)
     cases = cases_of(experiment)
+    note_unread(
+        unread(cases, [key for key in options["flags"] if key in SETTINGS and key not in _OF_THE_TABLE])
+    )
     rule = _split_rule(labelled, cases, options)
     if experiment.swept_column == "self_radius" and "preset" not in options and "variants" not in options:
         say("a self radius belongs to the published methods, so this sweep uses --preset paper")
@@ -81,9 +86,9 @@ def _paths(data: DataPaths, options: Options) -> list[str]:
 
 
 def _read(paths: list[str], options: Options) -> "Labelled":
-    from immuno_cli.core.roles import choose_schema
-    from immuno_cli.core.splits import Labelled
-    from immuno_cli.files.samples import read_sample
+    from immuno_cli.columns.infer import choose_schema
+    from immuno_cli.jobs.compare.splits import Labelled
+    from immuno_cli.reading.sample import read_sample
 
     label_column = required(options, "label_column")
     settings = resolve(picked(options, (*_COLUMN_SETTINGS, "window")))
@@ -94,8 +99,8 @@ def _read(paths: list[str], options: Options) -> "Labelled":
 
 
 def _experiment(data: "Labelled", options: Options) -> "Experiment":
-    from immuno_cli.core.experiments import Experiment
-    from immuno_cli.core.labels import check_labels
+    from immuno_cli.columns.labels import check_labels
+    from immuno_cli.jobs.compare.plan import Experiment
 
     selves = [options["normal_label"]] if "normal_label" in options else options.get("self", [None])
     if selves == ("each",):
@@ -114,8 +119,8 @@ def _experiment(data: "Labelled", options: Options) -> "Experiment":
 
 
 def _split_rule(data: "Labelled", cases: "list[Case]", options: Options) -> "SplitRule":
-    from immuno_cli.core.experiments import usual_split
-    from immuno_cli.core.splits import SplitRule
+    from immuno_cli.jobs.compare.plan import usual_split
+    from immuno_cli.jobs.compare.splits import SplitRule
 
     split = options.get("split", "auto")
     return SplitRule(

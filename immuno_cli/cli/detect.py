@@ -19,8 +19,9 @@ from immuno_cli.cli.options import (
 from immuno_cli.errors import ImmunoError, counted
 
 if TYPE_CHECKING:
-    from immuno_cli.core.model import Model
-    from immuno_cli.files.jobs import Job, Totals
+    from immuno_cli.jobs.detect.job import Job
+    from immuno_cli.judging.results import Totals
+    from immuno_cli.model.model import Model
 
 _JOB = (
     "output",
@@ -57,11 +58,9 @@ def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int
       tail -n +1 -F log.csv | immuno detect model.npz --only-anomalies
       immuno detect model.npz log.csv --state log.state --fail-on-anomaly
     """
-    from immuno_cli.core.summary import rate_warning
-    from immuno_cli.files.jobs import Job
-    from immuno_cli.files.models import load_model
+    from immuno_cli.jobs.detect.job import Job
 
-    fitted, output = load_model(model), options.get("output", "-")
+    fitted, output = model_at_rate(model, options), options.get("output", "-")
     terminal = output == "-" and sys.stdout.isatty()
     form = options.get("format", "table" if terminal else "jsonl" if output.endswith(".jsonl") else "csv")
     colour = terminal and not os.environ.get("NO_COLOR")
@@ -69,21 +68,28 @@ def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int
         model,
         inputs(data),
         reading_of(options),
-        options.get("false_alarm_rate"),
+        options["jobs"],
         form,
         colour,
-        options["jobs"],
         **picked(options, _JOB),
     )
     if job.metrics_file == "-":
         raise ImmunoError("--metrics-file needs a file; standard output carries the rows")
-    if job.rate and (warning := rate_warning(fitted, job.rate)):
-        say(warning)
 
     to_folder = output != "-" and (output.endswith(("/", os.sep)) or Path(output).is_dir())
     if to_folder or "scheduler" in options:
         return _into_folder(fitted, job, options)
     return _exit_status(_as_one_series(fitted, job, options), options)
+
+
+def model_at_rate(path: str, options: Options) -> "Model":
+    from immuno_cli.jobs.summary import rate_warning
+    from immuno_cli.store.models import load_model
+
+    model = load_model(path).at_rate(options.get("false_alarm_rate"))
+    if "false_alarm_rate" in options and (warning := rate_warning(model)):
+        say(warning)
+    return model
 
 
 def _exit_status(totals: "Totals", options: Options, prefix: str = "") -> int:
@@ -97,24 +103,24 @@ def _exit_status(totals: "Totals", options: Options, prefix: str = "") -> int:
 
 
 def _as_one_series(model: "Model", job: "Job", options: Options) -> "Totals":
-    from immuno_cli.files.atomic import refuse_overwriting
-    from immuno_cli.files.detection import Detection, Observer
+    from immuno_cli.atomic import refuse_overwriting
+    from immuno_cli.jobs.detect.run import Detection
 
     report = options.get("report")
     refuse_overwriting(
         [job.output, job.state, job.incidents, job.metrics_file, report],
         [job.model_path, *job.paths, options.get("config")],
     )
-    observers: list[Observer] = []
+    sinks = []
     if report:
         from immuno_cli.report.digest import Digest
 
-        digest = Digest(model, model.threshold(job.rate), job.incident_gap, job.incident_min_alarms)
-        observers.append(digest.add)
+        digest = Digest(model, job.incident_rule)
+        sinks.append(digest)
     # A bar would mix with rows that may reach the terminal, and a pipe has no end to measure against.
     to_file = job.output not in (None, "-") or Path("/dev/stdout").is_file()
     with progress("Judging", total_size(job.paths), wanted=to_file and not job.live) as advance:
-        detection = Detection(model, job, observers, advance)
+        detection = Detection(model, job, sinks, advance)
         totals = detection.run()
     for note in detection.notes:
         say(note)
@@ -127,10 +133,10 @@ def _as_one_series(model: "Model", job: "Job", options: Options) -> "Totals":
 
 def _into_folder(model: "Model", job: "Job", options: Options) -> int:
     """The exit status: the worst of the files'."""
-    from immuno_cli.files.folders import detect_each
-    from immuno_cli.files.jobs import Totals
-    from immuno_cli.files.prometheus import write_metrics
-    from immuno_cli.files.workers import workers
+    from immuno_cli.jobs.detect.folders import detect_each
+    from immuno_cli.jobs.detect.prometheus import write_metrics
+    from immuno_cli.jobs.workers import workers
+    from immuno_cli.judging.results import Totals
 
     if job.output is None or job.output == "-":
         raise ImmunoError("--scheduler writes one file for each input; give -o FOLDER/")

@@ -1,5 +1,5 @@
+from immuno_cli.cli.detect import model_at_rate
 from immuno_cli.cli.display import percent, progress, show_json, show_table, total_size
-from immuno_cli.cli.messages import say
 from immuno_cli.cli.options import (
     RATE_HELP,
     READING,
@@ -31,35 +31,26 @@ def evaluate(model: ModelPath, data: DataPaths = None, *, options: Options) -> N
       immuno evaluate model.npz faults.csv --label-column fault
       immuno evaluate m.npz iris.csv --label-column species --normal-label setosa
     """
-    from immuno_cli.core.summary import rate_warning
-    from immuno_cli.files.atomic import refuse_overwriting
-    from immuno_cli.files.detection import Observer
-    from immuno_cli.files.evaluation import evaluate_files
-    from immuno_cli.files.models import load_model
+    from immuno_cli.atomic import refuse_overwriting
+    from immuno_cli.columns.labels import LabelSet
+    from immuno_cli.jobs.detect.job import Job
+    from immuno_cli.jobs.detect.run import Detection
+    from immuno_cli.jobs.evaluate import Marking
+    from immuno_cli.judging.sink import Sink
 
-    fitted, paths, label_column = load_model(model), inputs(data), required(options, "label_column")
-    rate, report = options.get("false_alarm_rate"), options.get("report")
+    fitted, paths, report = model_at_rate(model, options), inputs(data), options.get("report")
+    job = Job(model, paths, reading_of(options), options["jobs"])
+    marking = Marking(LabelSet(required(options, "label_column"), options.get("normal_label")))
     refuse_overwriting([report], [model, *paths, options.get("config")])
-    if rate and (warning := rate_warning(fitted, rate)):
-        say(warning)
-    observers: list[Observer] = []
+    sinks: list[Sink] = [marking]
     if report:
         from immuno_cli.report.digest import Digest
 
-        digest = Digest(fitted, fitted.threshold(rate))
-        observers.append(digest.add)
+        digest = Digest(fitted, job.incident_rule)
+        sinks.append(digest)
     with progress("Judging", total_size(paths)) as advance:
-        found = evaluate_files(
-            fitted,
-            paths,
-            reading_of(options),
-            label_column,
-            options.get("normal_label"),
-            rate,
-            options["jobs"],
-            observers,
-            advance,
-        )
+        Detection(fitted, job, sinks, advance).run()
+    found = marking.evaluation()
     if report:
         from immuno_cli.report.pages import write_evaluate_report
 

@@ -6,7 +6,7 @@ from immuno_cli.cli.options import ModelPath, Options, command
 from immuno_cli.errors import counted, listing
 
 if TYPE_CHECKING:
-    from immuno_cli.core.model import Model
+    from immuno_cli.model.model import Model
 
 
 @command(formats=("table", "json"))
@@ -18,14 +18,14 @@ def inspect(model: ModelPath, *, options: Options) -> None:
       immuno inspect model.npz
       immuno inspect model.npz --format json | jq .columns
     """
-    from immuno_cli.files.models import load_model
+    from immuno_cli.store.models import load_model
 
     show_model(load_model(model), options.get("format", "table"))
 
 
 def show_model(model: "Model", form: str) -> None:
-    from immuno_cli.core.summary import summary
-    from immuno_cli.files.models import FORMAT_VERSION
+    from immuno_cli.jobs.summary import summary
+    from immuno_cli.store.archive import FORMAT_VERSION
 
     facts = {"format_version": FORMAT_VERSION, **summary(model)}
     if form == "json":

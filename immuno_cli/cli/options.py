@@ -10,10 +10,10 @@ from typing import Annotated, Any
 import typer
 
 from immuno_cli import limits
-from immuno_cli.cli.experiment_files import EXPERIMENT_KEYS, parse_sweep
 from immuno_cli.cli.messages import ERROR, complain
 from immuno_cli.errors import ImmunoError, describe
-from immuno_cli.settings import Parser, Reading, Settings, choice, name, truth, whole
+from immuno_cli.jobs.compare.keys import EXPERIMENT_KEYS, parse_sweep
+from immuno_cli.settings import Parser, Reading, Settings, choice, name, spelled, truth, whole
 
 Options = dict[str, Any]
 
@@ -91,7 +91,7 @@ def command(
 def _parameter(key: str, text: str | None) -> inspect.Parameter:
     flag = FLAGS[key]
     option = typer.Option(
-        *flag.spelling or [_spelled(key)],
+        *flag.spelling or [spelled(key)],
         help=text or flag.help,
         metavar=flag.metavar or " ",
         rich_help_panel=flag.panel,
@@ -101,15 +101,14 @@ def _parameter(key: str, text: str | None) -> inspect.Parameter:
     return inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
 
 
-def _spelled(key: str) -> str:
-    return f"--{key.replace('_', '-')}"
-
-
 def _options(flags: Options, formats: tuple[str, ...]) -> Options:
-    """Flags over YAML. One file may serve several commands, so the keys of the others are passed over."""
+    """Flags over YAML. One file may serve several commands, so the keys of the others are passed over.
+
+    The key "flags" lists those that were given as flags.
+    """
     options: Options = {}
     if flags["config"] is not None:
-        from immuno_cli.files.config import read_config, typed
+        from immuno_cli.reading.config import read_config, typed
 
         parsers = {key: flag.parse for key, flag in FLAGS.items() if key != "config"} | EXPERIMENT_KEYS
         found = typed(read_config(flags["config"]), parsers | {"no_header": truth})
@@ -123,11 +122,12 @@ def _options(flags: Options, formats: tuple[str, ...]) -> Options:
             if value is not None:
                 options[key] = FLAGS[key].parse(value)
         except ImmunoError as error:
-            raise ImmunoError(f"{_spelled(key)}: {error}") from None
+            raise ImmunoError(f"{spelled(key)}: {error}") from None
     if "format" in options and options["format"] not in formats:
         raise ImmunoError(f"--format: '{options['format']}' is not one of {', '.join(formats)}")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return {"jobs": min(cores, 8)} | options
+    given = [key for key, value in flags.items() if value is not None]
+    return {"jobs": min(cores, 8), "flags": given} | options
 
 
 def picked(options: Options, keys: tuple[str, ...]) -> Options:
@@ -140,7 +140,7 @@ def reading_of(options: Options) -> Reading:
 
 def required(options: Options, key: str) -> Any:
     if not options.get(key):
-        raise ImmunoError(f"{_spelled(key)} {FLAGS[key].metavar} is required")
+        raise ImmunoError(f"{spelled(key)} {FLAGS[key].metavar} is required")
     return options[key]
 
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from immuno_cli.cli.display import progress, total_size
 from immuno_cli.cli.inspect import show_model
-from immuno_cli.cli.messages import say
+from immuno_cli.cli.messages import note_unread, say
 from immuno_cli.cli.options import (
     READING,
     SETTINGS,
@@ -29,27 +29,27 @@ def train(data: DataPaths = None, *, options: Options) -> None:
       immuno train log.csv -o model.npz --ignore note --false-alarm-rate 0.001
       immuno train iris.csv -o m.npz --label-column species --normal-label setosa
     """
-    from immuno_cli.core.roles import choose_schema
-    from immuno_cli.core.summary import rate_warning
-    from immuno_cli.core.training import train
-    from immuno_cli.files.atomic import refuse_overwriting
-    from immuno_cli.files.models import save_model
-    from immuno_cli.files.samples import read_sample
+    from immuno_cli.atomic import refuse_overwriting
+    from immuno_cli.columns.infer import choose_schema
+    from immuno_cli.jobs.summary import rate_warning
+    from immuno_cli.jobs.train import train
+    from immuno_cli.model.recipe import Recipe
+    from immuno_cli.reading.sample import read_sample
+    from immuno_cli.store.models import save_model
 
     paths, output, settings = inputs(data), required(options, "output"), resolve(picked(options, SETTINGS))
+    recipe = Recipe.of(settings)
     refuse_overwriting([output], [*paths, options.get("config")])
     with progress("Reading", total_size(paths)) as advance:
         sample = read_sample(
-            paths, reading_of(options), settings, normal_only=True, whole=settings.published, progress=advance
+            paths, reading_of(options), settings, normal_only=True, whole=not recipe.samples, progress=advance
         )
     with progress("Learning"):
         model = train(sample, sample.breaks, choose_schema(sample, settings), settings, options["jobs"])
-    model = replace(
-        model, facts=replace(model.facts, rows=sample.rows_read, notes=(*sample.notes, *model.facts.notes))
-    )
+    facts = {"rows": sample.rows_read, "notes": (*sample.notes, *model.facts["notes"])}
+    model = replace(model, facts=model.facts | facts)
     save_model(model, output)
     show_model(model, options.get("format", "table"))
-    if settings.published and "false_alarm_rate" in options:
-        say("the published verdict has no false alarm rate; give --false-alarm-rate to detect to use one")
-    if not settings.published and (warning := rate_warning(model, settings.false_alarm_rate)):
+    note_unread([key for key in options["flags"] if key in recipe.unread()])
+    if warning := rate_warning(model):
         say(warning)

@@ -7,7 +7,7 @@ import polars as pl
 from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from immuno_cli.core.arrays import Floats
+from immuno_cli.numeric.arrays import Floats
 from immuno_cli.report.drawing import INK, chart_style, inline_svg, short, small_chart
 
 MOST_SERIES = 40

@@ -4,8 +4,8 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.ticker import PercentFormatter
 
-from immuno_cli.core.arrays import Floats
-from immuno_cli.files.evaluation import Evaluation
+from immuno_cli.jobs.evaluate import Evaluation
+from immuno_cli.numeric.arrays import Floats
 from immuno_cli.report.drawing import BLUE, GREY, RED, chart_style, inline_svg, small_chart
 
 _CELLS_ACROSS = 500

@@ -1,12 +1,17 @@
 """What a report shows of a run, gathered block by block in memory that does not grow with the rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
-from immuno_cli.core.arrays import Floats, Ints
-from immuno_cli.core.encoding import Table, row_times
-from immuno_cli.core.judging import Results
-from immuno_cli.core.model import Model, Status
+from immuno_cli.columns.table import Table, row_times
+from immuno_cli.judging.incidents import Event, IncidentRule
+from immuno_cli.judging.results import Results, Totals
+from immuno_cli.judging.sink import Sink
+from immuno_cli.model.cuts import LEVELS
+from immuno_cli.model.model import Model, Status
+from immuno_cli.numeric.arrays import Floats, Ints
 from immuno_cli.report.alarms import ALARM, AlarmLog
 from immuno_cli.report.envelope import Envelope
 
@@ -28,17 +33,18 @@ class PointSample:
         self.points, self._lots = np.vstack([self.points, points])[kept], lots[kept]
 
 
-class Digest:
-    def __init__(
-        self, model: Model, threshold: float, incident_gap: int = 10, incident_min_alarms: int = 1
-    ) -> None:
-        self.model, self.threshold = model, threshold
+class Digest(Sink):
+    explains = True
+
+    def __init__(self, model: Model, rule: IncidentRule) -> None:
+        self.model, self.rule = model, rule
+        self.rows_before = 0
         width = len(model.schema.columns)
-        self.counts = np.zeros(len(Status), int)
+        self.totals = Totals()
         self.scores, self.values = Envelope(1), Envelope(width)
         # Only the values that an anomaly's reason names first.
         self.blamed_values = Envelope(width)
-        self.alarms = AlarmLog(incident_gap, incident_min_alarms)
+        self.alarms = AlarmLog()
         # The time, as written, of each bucket's first row, and of the last row of all.
         self.times: dict[int, str | None] = {}
         self.last_time: str | None = None
@@ -49,21 +55,23 @@ class Digest:
     def rows(self) -> int:
         return self.scores.rows
 
-    def add(self, block: Table, results: Results) -> None:
-        if not len(block):
-            return
-        first = self.rows
+    def start(self, rows_before: int) -> None:
+        self.rows_before = rows_before
+
+    def add(self, results: Results[Table], events: Sequence[Event]) -> None:
+        block, first = results.table, self.rows
+        self.alarms.add_events(events)
         values = np.where(
             np.isinf(results.values), np.nan, results.values.clip(-_LARGEST_DRAWN, _LARGEST_DRAWN)
         )
         blamed = np.full(values.shape, np.nan)
-        rows = np.flatnonzero(results.status == Status.ANOMALY)
+        rows = results.alarms
         if len(rows):
             alarms = self._alarms_at(rows, block, results)
             self.alarms.add(alarms)
             columns = alarms["column"].to_numpy()
             blamed[rows, columns] = values[rows, columns]
-        self.counts += np.bincount(results.status, minlength=len(Status))
+        self.totals += Totals.of(results.status)
         self.scores.add(results.scores[:, None])
         self.values.add(values)
         self.blamed_values.add(blamed)
@@ -71,20 +79,20 @@ class Digest:
         for status, sample in self.samples.items():
             sample.add(values[(results.status == status) & ~np.isnan(values).any(axis=1)])
 
-    def _alarms_at(self, rows: Ints, block: Table, results: Results) -> pl.DataFrame:
-        schema = self.model.schema
-        findings = results.findings.filter(pl.col("row").is_in(rows))
-        leading = findings.unique("row", keep="first").sort("row")["column"]
-        verdicts, scores = results.columns()[rows], results.scores[rows].astype(float)
+    def close(self, events: Sequence[Event]) -> None:
+        self.alarms.add_events(events)
+
+    def _alarms_at(self, rows: Ints, block: Table, results: Results[Table]) -> pl.DataFrame:
+        schema, scores = self.model.schema, results.scores[rows].astype(float)
         return pl.DataFrame(
             {
                 "row": self.rows + rows + 1,
                 "time": row_times(block, schema, rows),
                 "score": scores,
-                "excess": scores - self.threshold,
-                "level": verdicts["anomaly_level"],
-                "column": leading.cast(pl.Enum(schema.names)).to_physical(),
-                "reason": verdicts["anomaly_reason"],
+                "excess": scores - self.model.threshold,
+                "level": pl.Series(LEVELS).gather(results.levels[rows]),
+                "column": results.leading_columns.cast(pl.Enum(schema.names)).to_physical(),
+                "reason": results.reasons.gather(rows),
             },
             ALARM,
         )

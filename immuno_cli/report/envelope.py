@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from immuno_cli.core.arrays import Floats, Ints
+from immuno_cli.numeric.arrays import Floats, Ints
 
 # About one for each pixel across a chart.
 MOST_BUCKETS = 1024

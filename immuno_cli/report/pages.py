@@ -9,11 +9,11 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from immuno_cli.core.arrays import Mask
-from immuno_cli.core.model import Status
+from immuno_cli.atomic import replacing
 from immuno_cli.errors import counted, listing, printable
-from immuno_cli.files.atomic import replacing
-from immuno_cli.files.evaluation import Evaluation
+from immuno_cli.jobs.evaluate import Evaluation
+from immuno_cli.model.cuts import LEVELS
+from immuno_cli.numeric.arrays import Mask
 from immuno_cli.report.comparison import MOST_SERIES, TITLES, bar_chart, series_of, sweep_chart
 from immuno_cli.report.curves import curve_charts
 from immuno_cli.report.digest import Digest
@@ -61,16 +61,15 @@ def write_compare_report(path: str, results: pl.DataFrame, swept: str | None, pa
 
 def _of_run(digest: Digest, labelled_anomalous: Mask | None = None) -> dict[str, Any]:
     """What the pages of detect and evaluate share."""
-    judged = digest.counts[Status.NORMAL] + digest.counts[Status.ANOMALY]
     return {
         "digest": digest,
         "model": digest.model,
-        "detectors": len(digest.model.scorer.repertoire),
-        "counts": {status.word: int(digest.counts[status]) for status in Status},
-        "judged": int(judged),
-        "incidents": digest.alarms.gravest_incidents.to_dicts(),
+        "detectors": len(digest.model.detectors),
+        "totals": digest.totals,
+        "levels": LEVELS,
+        "incidents": digest.alarms.gravest,
         "anomalies": digest.alarms.highest.to_dicts(),
-        "timeline": timeline_chart(digest, labelled_anomalous) if judged else None,
+        "timeline": timeline_chart(digest, labelled_anomalous) if digest.totals.judged else None,
         "region": region_chart(digest) if digest.samples else None,
     }
 

@@ -4,9 +4,10 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from immuno_cli.core.arrays import Floats
-from immuno_cli.core.model import Model, Status
-from immuno_cli.core.track import follow
+from immuno_cli.columns.rows import Rows
+from immuno_cli.judging.judge import Judge
+from immuno_cli.model.model import Model, Status
+from immuno_cli.numeric.arrays import Floats
 from immuno_cli.report.digest import Digest
 from immuno_cli.report.drawing import BLUE, RED, chart_style, inline_svg, short
 
@@ -20,7 +21,7 @@ def region_chart(digest: Digest) -> Markup:
     low, high = _view(digest)
     xs, ys = np.linspace(low, high, _GRID_STEPS).T
     # Clipped, so that the outline between two grid points is not dragged about by a huge score.
-    excess = (grid_scores(digest.model, xs, ys) - digest.threshold).clip(-1, 1)
+    excess = (grid_scores(digest.model, xs, ys) - digest.model.threshold).clip(-1, 1)
 
     figure = Figure((5.4, 5.0))
     axes = figure.subplots()
@@ -39,8 +40,7 @@ def grid_scores(model: Model, xs: Floats, ys: Floats) -> Floats:
     """One line for each of `ys`."""
     grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
     # Each point starts a series of its own, or the grid's steps would count as jumps and stuck readings.
-    track = follow(grid, np.ones(len(grid), bool), model.ordered)
-    return model.judge(track, model.threshold()).scores.reshape(len(ys), len(xs))
+    return Judge(model).rows(Rows.of(grid, np.ones(len(grid), bool))).scores.reshape(len(ys), len(xs))
 
 
 def _view(digest: Digest) -> tuple[Floats, Floats]:

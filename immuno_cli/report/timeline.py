@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from immuno_cli.core.arrays import Floats, Mask
-from immuno_cli.core.schema import UNSEEN
+from immuno_cli.columns.schema import UNSEEN
 from immuno_cli.errors import counted
+from immuno_cli.numeric.arrays import Floats, Mask
 from immuno_cli.report.digest import Digest
 from immuno_cli.report.drawing import AMBER, BLUE, GREY, INK, PURPLE, RED, chart_style, inline_svg, short
 from immuno_cli.report.envelope import Envelope
@@ -59,7 +59,7 @@ def _draw_envelope(axes: Axes, envelope: Envelope, column: int) -> None:
 
 
 def _draw_scores(axes: Axes, digest: Digest) -> None:
-    threshold, (lows, highs) = digest.threshold, digest.scores.of(0)
+    threshold, (lows, highs) = digest.model.threshold, digest.scores.of(0)
     usual = max(abs(threshold), abs(digest.model.calibration.median)) or 1.0
     # On a linear axis, one wild score would press the threshold flat against the normal rows.
     wild = (np.fmax(highs, -lows) > 20 * usual).any()
@@ -108,10 +108,13 @@ def _draw_trace(axes: Axes, digest: Digest, index: int, alarms: int) -> None:
 
 def _shade_incidents(panels: list[Axes], digest: Digest) -> None:
     numbered_at = -np.inf
-    for number, start, end in digest.alarms.gravest_incidents.select("number", "start_row", "end_row").rows():
+    for event in digest.alarms.gravest:
+        start, end = (
+            max(row - digest.rows_before, 1) for row in (event.incident.start_row, event.incident.end_row)
+        )
         for axes in panels:
             axes.axvspan(start - 0.5, end + 0.5, color=AMBER, alpha=0.28, linewidth=0.8, zorder=1)
-        middle, label = (start + end) / 2, f"#{number}"
+        middle, label = (start + end) / 2, f"#{event.number}"
         # A number that would overprint the one before is left to the table.
         if middle - numbered_at > 0.01 * len(label) * digest.rows:
             place = panels[0].get_xaxis_transform()

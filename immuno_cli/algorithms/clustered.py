@@ -1,0 +1,43 @@
+"""Clustered positive selection: detectors describe self, and a point far from all of them is strange."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from immuno_cli import limits
+from immuno_cli.algorithms import representatives
+from immuno_cli.algorithms.protocol import Generation, Options, SelfSet, Stop
+from immuno_cli.algorithms.shaped import Shaped, Spheres, fit_shaped
+from immuno_cli.errors import ImmunoError
+from immuno_cli.numeric.arrays import Rng, at_most
+from immuno_cli.numeric.clusters import k_means
+
+_MOST_ROWS = 16_000
+_MOST_WINDOW_SPHERES = 128
+
+
+@dataclass(frozen=True)
+class Selection(Options):
+    representatives: str
+    clusters: int
+
+    def idle(self) -> set[str]:
+        return {"shells": set(), "all": {"clusters", "max_detectors"}}.get(self.representatives, {"clusters"})
+
+
+def fit(self_set: SelfSet, options: Selection, rng: Rng) -> tuple[Spheres | Shaped, Generation]:
+    points, most = self_set.points, options.max_detectors
+    if options.representatives == "all":
+        if len(points) > limits.DETECTORS:
+            raise ImmunoError(f"--representatives all keeps at most {limits.DETECTORS:,} rows")
+        return Spheres(points, np.zeros(len(points))), Generation(Stop.KEPT_ALL)
+    points = at_most(max(_MOST_ROWS, 4 * most), points, rng)
+    if options.representatives == "shells":
+        centres = representatives.from_shells(points, most, options.clusters, rng)
+    elif options.representatives == "centroids":
+        centres = representatives.nearest_to_centroids(points, most, rng)
+    elif self_set.summarised or most < 3:
+        centres, _ = k_means(points, min(most, _MOST_WINDOW_SPHERES), rng)
+    else:
+        return fit_shaped(points, most, rng), Generation()
+    return Spheres(centres, np.zeros(len(centres))), Generation()

@@ -1,0 +1,113 @@
+"""Self detectors that take the shape of their cluster."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from immuno_cli.numeric.arrays import Floats, Rng
+from immuno_cli.numeric.clusters import k_means
+from immuno_cli.numeric.covariance import Covariance
+from immuno_cli.numeric.distances import squared_distances, tiles
+from immuno_cli.stored import shaped, stored
+
+_RANK = 16
+_ROWS_EACH = 40
+# Degrees of freedom of the Student-t shape. Frozen by the model format.
+_TAIL = 5
+_NARROW = 32
+
+
+@stored("ellipsoids")
+@dataclass(frozen=True)
+class Ellipsoids:
+    metric: Covariance
+    centres: Floats = shaped("count", "FEATURES")
+    # The squared radius at a whitened x is |x - centre|² / rest - |axes (x - centre)|².
+    axes: Floats = shaped("count", "rank", "FEATURES")
+    rests: Floats = shaped("count")
+    # Above 1 for wide or thinly filled clusters, in which a row is less at home.
+    penalties: Floats = shaped("count")
+
+    @classmethod
+    def fit(cls, points: Floats, most: int, rng: Rng) -> "Ellipsoids":
+        count, width = int(np.clip(len(points) // _ROWS_EACH, 1, most)), points.shape[1]
+        # A first clustering gives the metric for the second.
+        centres, labels = k_means(points, count, rng)
+        residuals = points - centres[labels]
+        metric = Covariance.fit(residuals, floor=0.2 * _mean_variance(residuals))
+        points = metric.whiten(points)
+        centres, labels = k_means(points, count, rng)
+        residuals = points - centres[labels]
+
+        pooled, sizes = _mean_variance(residuals), np.bincount(labels)
+        # A small cluster says little about its shape, so it is drawn towards a sphere.
+        shapes = [
+            Covariance.fit(residuals[labels == cluster], pooled * (0.01 + 3 / size), _RANK)
+            for cluster, size in enumerate(sizes)
+        ]
+        volumes = np.array([shape.mean_log_variance() for shape in shapes]) * width / 2
+        return cls(
+            metric,
+            centres,
+            np.array([(s.axes * np.sqrt(1 / s.rest - 1 / s.variances)).T for s in shapes]),
+            np.array([shape.rest for shape in shapes]),
+            np.exp((volumes - volumes.mean() - 2 * np.log(sizes / sizes.mean())) / (width + _TAIL)),
+        )
+
+    def misfits(self, points: Floats) -> Floats:
+        """(Squared radius + tail) × penalty, with one row an ellipsoid."""
+        points, (count, rank, width) = self.metric.whiten(points), self.axes.shape
+        along = self.axes.reshape(-1, width) @ points.T
+        along -= self._centres_along
+        along = along.reshape(count, rank, -1)
+        squares = squared_distances(self.centres, points) / self.rests[:, None]
+        return (squares - np.einsum("krn,krn->kn", along, along) + _TAIL) * self.penalties[:, None]
+
+    @cached_property
+    def _centres_along(self) -> Floats:
+        return np.einsum("krf,kf->kr", self.axes, self.centres).reshape(-1, 1)
+
+    @cached_property
+    def polynomial(self) -> Floats:
+        """The misfits as coefficients of a point's `_terms`."""
+        count, _, width = self.axes.shape
+        forms = np.eye(width) / self.rests[:, None, None] - self.axes.mT @ self.axes
+        # Takes a point with a 1 appended to its whitened offset from each centre.
+        whitening = np.tile(self.metric.whiten(np.eye(width)), (count, 1, 1))
+        offsets = np.concatenate([whitening, -self.centres[:, None]], axis=1)
+        rows, columns = np.triu_indices(width + 1)
+        coefficients = (offsets @ forms @ offsets.mT)[:, rows, columns] * np.where(rows == columns, 1, 2)
+        coefficients[:, -1] += _TAIL
+        return coefficients * self.penalties[:, None]
+
+
+def best_fits(sets: Sequence[Ellipsoids], points: Floats) -> Floats:
+    """For each set, one row: each point's distance to the ellipsoid that fits it best."""
+    count, rank, width = sets[0].axes.shape
+    best = np.empty((len(sets), len(points)))
+    # With few columns the polynomial takes a fraction of the work, and the sets share its terms.
+    narrow = width <= _NARROW
+    for tile in tiles(len(points), width**2 if narrow else count * rank // 2, width):
+        terms = _terms(points[tile]) if narrow else None
+        for index, one in enumerate(sets):
+            misfits = one.misfits(points[tile]) if terms is None else one.polynomial @ terms
+            misfits.min(axis=0, out=best[index, tile])
+    return np.sqrt(np.maximum(best, 0))
+
+
+def _terms(points: Floats) -> Floats:
+    """The product of each pair of columns, the last column being all ones."""
+    count = points.shape[1] + 1
+    terms = np.empty((count * (count + 1) // 2, len(points)))
+    columns = np.ones((count, len(points)))
+    columns[:-1], start = points.T, 0
+    for index, column in enumerate(columns):
+        np.multiply(columns[index:], column, out=terms[start : start + count - index])
+        start += count - index
+    return terms
+
+
+def _mean_variance(residuals: Floats) -> float:
+    return float((residuals**2).mean()) + 1e-6

@@ -1,0 +1,66 @@
+"""A scale on which crowded values are spread out and far ones stay far."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from immuno_cli.numeric.arrays import Floats
+from immuno_cli.stored import shaped, stored
+
+_STEPS = 256
+_RANGE_WEIGHT = 14
+
+
+@stored("rank-scale")
+@dataclass(frozen=True)
+class RankScale:
+    """Each value's rank as a normal quantile, plus its place in the column's range.
+
+    Ranks come from a table. Its steps are even in x / (1 + |x|), so that no search is needed.
+    """
+
+    medians: Floats = shaped("FEATURES")
+    spreads: Floats = shaped("FEATURES")
+    heights: Floats = shaped("FEATURES", "steps")
+    slopes: Floats = shaped("FEATURES")
+
+    @classmethod
+    def fit(cls, points: Floats) -> "RankScale":
+        from scipy.special import ndtri
+
+        even = np.linspace(-1, 1, _STEPS + 1)
+        knots = even / np.maximum(1 - np.abs(even), 1 / _STEPS**2)
+        ordered = np.sort(points.T, axis=1)
+        medians, spreads, ranks = ordered[:, len(points) // 2], [], []
+        for column in ordered - medians[:, None]:
+            starts = np.flatnonzero(np.diff(column, prepend=-np.inf))
+            mid_ranks = (starts + np.append(starts[1:], len(column))) / 2
+            sizes = np.sort(np.abs(column[column != 0]))
+            spreads.append(sizes[len(sizes) // 2] if len(sizes) else 1.0)
+            ranks.append(np.interp(knots * spreads[-1], column[starts], mid_ranks))
+        ranges = ordered[:, -1] - ordered[:, 0]
+        heights = ndtri(np.array(ranks) / len(points))
+        return cls(
+            medians.copy(), np.array(spreads), heights, _RANGE_WEIGHT / np.where(ranges > 0, ranges, 1)
+        )
+
+    def apply(self, points: Floats) -> Floats:
+        width, steps = len(self.heights), self.heights.shape[1] - 1
+        places = np.ascontiguousarray(points.T)
+        along_range = places * self.slopes[:, None]
+        places = places - self.medians[:, None]
+        places /= np.abs(places) + self.spreads[:, None]
+        # Just short of the whole table, so that the step after each place exists.
+        places *= steps / 2 - 1e-6
+        places += np.arange(width)[:, None] * (steps + 1) + steps / 2
+        below = places.astype(np.intp)
+        places -= below
+        places *= self._rises.take(below)
+        places += self.heights.take(below)
+        places += along_range
+        return places.T
+
+    @cached_property
+    def _rises(self) -> Floats:
+        return np.diff(self.heights, append=0)

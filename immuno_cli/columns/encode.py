@@ -1,0 +1,77 @@
+"""The one encoder: from a table's cells to the rows that a model reads."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from immuno_cli import limits
+from immuno_cli.columns.numbers import ABSENT, is_one_of
+from immuno_cli.columns.rows import Rows
+from immuno_cli.columns.schema import UNSEEN, Column, Schema
+from immuno_cli.columns.table import Table, column_text, find_columns, time_place
+from immuno_cli.columns.times import parse_times
+from immuno_cli.errors import ImmunoError
+from immuno_cli.numeric.arrays import Floats, Mask
+
+_TRUTH = dict.fromkeys(["true", "yes", "on", "1"], "true") | dict.fromkeys(
+    ["false", "no", "off", "0"], "false"
+)
+
+
+def category_text(cells: pl.Series, boolean: bool = False) -> pl.Series:
+    """One spelling for each category, or null for a missing one."""
+    text = (
+        cells.str.normalize("NFKC")
+        .str.strip_chars()
+        .str.to_lowercase()
+        .str.replace(r"^(-?\d+)[.,]0+$", "${1}")
+    )
+    text = text.set(is_one_of(text, ABSENT), None)
+    return text.replace(_TRUTH) if boolean else text
+
+
+def _categories_of(table: Table, place: int, column: Column) -> tuple[pl.Series, pl.Series, pl.Series]:
+    """A column's cells, the distinct ones among them, and the category of each of those."""
+    cells = column_text(table, place).fill_null("")
+    distinct = cells.unique(maintain_order=True)
+    return cells, distinct, category_text(distinct, column.kind == "boolean")
+
+
+def encode(table: Table, schema: Schema, breaks: Mask | None = None) -> Rows:
+    place = time_place(table.names, schema)
+    times = None if place is None else parse_times(column_text(table, place))
+    return Rows.of(_values(table, schema), breaks, times)
+
+
+def _values(table: Table, schema: Schema) -> Floats:
+    places = np.array(find_columns(schema.names, table.names))
+    if not schema.categorical.any():
+        return table.numbers(places.tolist())
+    values = np.empty((len(table), len(places)))
+    values[:, ~schema.categorical] = table.numbers(places[~schema.categorical].tolist())
+    for index in np.flatnonzero(schema.categorical):
+        column = schema.columns[index]
+        cells, distinct, categories = _categories_of(table, places[index], column)
+        codes = {category: float(code) for code, category in enumerate(column.categories)} | {None: np.nan}
+        distinct_codes = [codes.get(category, UNSEEN) for category in categories]
+        values[:, index] = cells.replace_strict(distinct, distinct_codes, return_dtype=pl.Float64).to_numpy()
+    return values
+
+
+def with_categories_of(table: Table, schema: Schema) -> Schema:
+    """The schema, with the table's new categories added after the known ones."""
+    columns = list(schema.columns)
+    places = find_columns(schema.names, table.names)
+    for index in np.flatnonzero(schema.categorical):
+        found = _categories_of(table, places[index], columns[index])[2].drop_nulls()
+        columns[index] = replace(
+            columns[index], categories=tuple(dict.fromkeys([*columns[index].categories, *found]))
+        )
+        check_category_count(columns[index].name, len(columns[index].categories))
+    return replace(schema, columns=tuple(columns))
+
+
+def check_category_count(name: str, count: int) -> None:
+    if count > limits.CATEGORIES:
+        raise ImmunoError(f"column {name} has {count:,} categories; the limit is {limits.CATEGORIES:,}")

@@ -1,0 +1,102 @@
+"""Arrays and data frames as tables, so that Python's data takes the same path as a file's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from immuno_cli.columns.numbers import parse_numbers
+from immuno_cli.columns.table import Table
+from immuno_cli.errors import ImmunoError, listing
+from immuno_cli.numeric.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class ArrayTable(Table):
+    header: Sequence[str]
+    array: Floats
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.header
+
+    def __getitem__(self, rows: slice) -> "ArrayTable":
+        return ArrayTable(self.header, self.array[rows])
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        whole = list(columns) == list(range(len(self.names)))
+        return np.ascontiguousarray(self.array if whole else self.array[:, columns])
+
+    def cells(self, rows: Ints, columns: Ints) -> pl.Series:
+        return pl.Series(self.array[rows, columns]).cast(pl.String)
+
+    def place(self, row: int) -> str:
+        return f"row {row}"
+
+
+@dataclass(frozen=True)
+class FrameTable(Table):
+    frame: pl.DataFrame
+
+    @classmethod
+    def of(cls, frame: Any) -> "FrameTable":
+        """From a Polars frame, or a pandas one. Polars's own conversion of those needs pyarrow."""
+        if not isinstance(frame, pl.DataFrame):
+            # An index of times is the time column.
+            frame = frame.reset_index() if frame.index.dtype.kind == "M" else frame
+            if frame.columns.has_duplicates:
+                raise ImmunoError(
+                    f"duplicate column name {listing(frame.columns[frame.columns.duplicated()])}"
+                )
+            frame = pl.DataFrame([_from_pandas(name, column) for name, column in frame.items()])
+        return cls(plain_columns(frame.lazy()).collect())
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.frame.columns
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __getitem__(self, rows: slice) -> "FrameTable":
+        return FrameTable(self.frame[rows])
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        numbers = np.empty((len(columns), len(self)))
+        for index, column in enumerate(map(self.frame.to_series, columns)):
+            typed = column.dtype.is_numeric() or column.dtype == pl.Boolean
+            numbers[index] = (
+                column.cast(pl.Float64).to_numpy() if typed else parse_numbers(column.cast(pl.String))
+            )
+        return np.ascontiguousarray(numbers.T)
+
+    def cells(self, rows: Ints, columns: Ints) -> pl.Series:
+        order = np.argsort(columns, kind="stable")
+        wanted, starts = np.unique(columns[order], return_index=True)
+        groups = zip(wanted.tolist(), np.split(rows[order], starts[1:]), strict=False)
+        pieces = [self.frame.to_series(column).gather(own).cast(pl.String) for column, own in groups]
+        return pl.concat([pl.Series(dtype=pl.String), *pieces]).gather(np.argsort(order))
+
+    def place(self, row: int) -> str:
+        return f"row {row}"
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    if column.dtype.kind in "fiu":
+        return pl.Series(name, column.to_numpy(float, na_value=np.nan))
+    return pl.Series(name, column.astype(str).to_numpy(object, na_value="").tolist(), pl.String)
+
+
+def plain_columns(table: pl.LazyFrame) -> pl.LazyFrame:
+    """Nested objects become columns such as cpu.user. Lists and binary data have no form in CSV."""
+    while objects := [name for name, kind in table.collect_schema().items() if kind == pl.Struct]:
+        table = table.unnest(pl.selectors.by_name(objects), separator=".")
+    table = table.with_columns(pl.selectors.duration().dt.total_seconds(fractional=True))
+    return table.drop(pl.selectors.nested() | pl.selectors.binary())

@@ -1,0 +1,42 @@
+"""The only thing that a model reads."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from immuno_cli.numeric.arrays import Floats, Ints, Mask
+
+HOUR, DAY = 3_600, 86_400
+
+
+@dataclass(frozen=True)
+class Rows:
+    # One column for each of the schema's. NaN is a missing cell, and a category is its number.
+    values: Floats
+    # Rows that are known not to continue from the one before. The model finds the gaps in time itself.
+    breaks: Mask
+    # Two readings of each row's time, day first and month first; None without a time column.
+    times: Floats | None
+
+    @classmethod
+    def of(cls, values: Floats, breaks: Mask | None = None, times: Floats | None = None) -> "Rows":
+        return cls(values, np.zeros(len(values), bool) if breaks is None else breaks, times)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice | Ints) -> "Rows":
+        return Rows(self.values[rows], self.breaks[rows], None if self.times is None else self.times[rows])
+
+
+def steps(times: Floats) -> Floats:
+    """The time from each row back to the last one that has a time; NaN where there is none.
+
+    Of the two readings, the shorter step counts.
+    """
+    known = np.flatnonzero(~np.isnan(times[:, 0]) | ~np.isnan(times[:, 1]))
+    moves = np.diff(times[known], axis=0)
+    result = np.full(len(times), np.nan)
+    shorter = np.isnan(moves[:, 0]) | (np.abs(moves[:, 1]) < np.abs(moves[:, 0]))
+    result[known[1:]] = np.where(shorter, moves[:, 1], moves[:, 0])
+    return result

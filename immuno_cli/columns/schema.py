@@ -1,0 +1,105 @@
+"""Which columns a model reads, and how their values become numbers."""
+
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+
+from immuno_cli.numeric.arrays import Floats, Ints, Mask
+from immuno_cli.stored import stored
+
+UNSEEN = -1.0
+_MOST_SLOTS = 32
+RESULT_COLUMNS = ("anomaly_score", "anomaly_p", "anomaly_status", "anomaly_level", "anomaly_reason")
+
+
+def column_key(name: str) -> str:
+    """Names match whatever their case or padding."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def numbered_names(count: int) -> tuple[str, ...]:
+    return tuple(f"column_{place + 1}" for place in range(count))
+
+
+class Role(StrEnum):
+    """Why a column is no feature. The values are stored, and `inspect` shows them."""
+
+    TIME = "time"
+    LABEL = "label"
+    IGNORED = "ignored"
+    NOT_CHOSEN = "not in --columns"
+    RESULT = "result of detect"
+    TIMESTAMP = "timestamp"
+    EMPTY = "empty"
+    ID = "id"
+    COUNTER = "counter"
+    FREE_TEXT = "free text"
+    LIKE_LABEL = "looks like a label"
+
+
+@stored("column")
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: str = "numeric"
+    # Most frequent first. A cell's value is its index here, or UNSEEN.
+    categories: tuple[str, ...] = ()
+    # How many of the categories get a 0/1 input of their own.
+    slots: int = 0
+
+    def ranking(self, counts: Mapping[str, int]) -> "Column":
+        """This column, with the categories that come this often."""
+        categories = tuple(sorted(counts, key=lambda category: (-counts[category], category)))
+        return replace(self, categories=categories, slots=min(len(categories), _MOST_SLOTS))
+
+
+@stored("schema")
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    time_column: str | None = None
+    # All columns of the training data, in order: the names for input that comes without a header.
+    header: tuple[str, ...] = ()
+    left_out: dict[str, Role] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def nameless(self) -> bool:
+        return self.header == numbered_names(len(self.header))
+
+    def names_for_width(self, width: int) -> tuple[str, ...] | None:
+        """Rows without names hold all the training columns, or all but the labels, or just the model's."""
+        unlabelled = [
+            name for name in self.header if self.left_out.get(name) not in (Role.LABEL, Role.LIKE_LABEL)
+        ]
+        timed = [name for name in self.header if name not in self.left_out or name == self.time_column]
+        return next(
+            (tuple(names) for names in (self.header, unlabelled, timed, self.names) if len(names) == width),
+            None,
+        )
+
+    @cached_property
+    def categorical(self) -> Mask:
+        return np.array([column.kind != "numeric" for column in self.columns])
+
+    @cached_property
+    def sources(self) -> Ints:
+        """The column behind each input."""
+        return np.repeat(np.arange(len(self.columns)), [column.slots or 1 for column in self.columns])
+
+    def inputs(self, values: Floats) -> Floats:
+        """Numbers as they are and categories as 0/1 inputs; NaN stays NaN."""
+        if not self.categorical.any():
+            return values
+        inputs = values[:, self.sources]
+        slotted = np.flatnonzero(self.categorical[self.sources])
+        codes, slot = inputs[:, slotted], slotted - self.sources.searchsorted(self.sources[slotted])
+        inputs[:, slotted] = np.where(np.isnan(codes), np.nan, codes == slot)
+        return inputs

@@ -1,0 +1,1 @@
+"""Methods compared on splits of one labelled table, over seeds."""

@@ -1,0 +1,1 @@
+"""A run of detect, and what it writes."""

@@ -1,0 +1,38 @@
+"""What a run of detect is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from immuno_cli.judging.incidents import IncidentRule
+from immuno_cli.reading.sources import STDIN
+from immuno_cli.settings import Reading
+
+
+@dataclass(frozen=True)
+class Job:
+    model_path: str
+    paths: Sequence[str]
+    reading: Reading
+    threads: int
+    # How rows are written; None if they are not.
+    form: str | None = None
+    colour: bool = False
+    output: str | None = None
+    only_anomalies: bool = False
+    state: str | None = None
+    incidents: str | None = None
+    incident_gap: int = IncidentRule.gap
+    incident_min_alarms: int = IncidentRule.least_alarms
+    metrics_file: str | None = None
+
+    @property
+    def incident_rule(self) -> IncidentRule:
+        return IncidentRule(self.incident_gap, self.incident_min_alarms)
+
+    @property
+    def live(self) -> bool:
+        """Whether an input is a pipe, which may never end."""
+        return any(
+            path == STDIN or Path(path).is_fifo() or Path(path).is_char_device() for path in self.paths
+        )

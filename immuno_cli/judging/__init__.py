@@ -1,0 +1,1 @@
+"""From rows to results: verdicts, their reasons, and incidents."""

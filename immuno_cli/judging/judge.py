@@ -1,0 +1,105 @@
+"""The one judging loop, for detect, evaluate, compare and Python."""
+
+import math
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from immuno_cli.columns.encode import encode
+from immuno_cli.columns.rows import Rows
+from immuno_cli.columns.table import Table
+from immuno_cli.judging.causes import Causes, explain
+from immuno_cli.judging.phrases import FINDING, findings_of
+from immuno_cli.judging.results import Results
+from immuno_cli.model.memory import Memory, advance
+from immuno_cli.model.model import Model, Status
+from immuno_cli.model.track import Track
+from immuno_cli.numeric.arrays import Floats, Ints
+from immuno_cli.read_ahead import ReadAhead
+
+_SLICE_CELLS = 200_000
+_LEAST_SLICE_ROWS = 768
+AnyTable = TypeVar("AnyTable", bound=Table)
+Source = TypeVar("Source", bound=Table | None)
+
+
+class Judge:
+    def __init__(self, model: Model, threads: int = 1, reasons: bool = True) -> None:
+        self.model, self.threads, self.reasons = model, threads, reasons
+        # Once glibc has freed an array this large, it reuses memory for smaller ones instead of mapping
+        # fresh pages for each, which saves a tenth of the time.
+        np.empty(2**22, np.uint8)
+
+    def tables(
+        self, tables: Iterable[AnyTable], memory: Memory | None = None
+    ) -> Generator[Results[AnyTable], None, None]:
+        """The results of each table of a series, in order. `memory` is from the rows before them."""
+        return self._run(((table, encode(table, self.model.schema)) for table in tables), memory)
+
+    def rows(self, rows: Rows) -> Results[None]:
+        """The results, without reasons, of a whole series that is encoded already."""
+        (results,) = self._run([(None, rows)], None)
+        return results
+
+    def slices(self, count: int) -> list[slice]:
+        """Even parts of so many rows, each small enough for the cache."""
+        model = self.model
+        most = max(_SLICE_CELLS // len(model.schema.sources), _LEAST_SLICE_ROWS, 8 * model.window)
+        step = math.ceil(count / math.ceil(count / most))
+        return [slice(start, start + step) for start in range(0, count, step)]
+
+    def _run(
+        self, blocks: Iterable[tuple[Source, Rows]], memory: Memory | None
+    ) -> Generator[Results[Source], None, None]:
+        """Blocks are read in order and judged side by side, while the caller writes earlier ones."""
+        followed = self._follow(blocks, memory)
+        if self.threads == 1:
+            yield from (self._judge(*block) for block in followed)
+            return
+        with ThreadPoolExecutor(self.threads) as pool:
+            started = (pool.submit(partial(self._judge, *block)) for block in followed)
+            with ReadAhead(started, self.threads - 1) as futures:
+                yield from (future.result() for future in futures)
+
+    def _follow(
+        self, blocks: Iterable[tuple[Source, Rows]], memory: Memory | None
+    ) -> Iterator[tuple[Source, int, Track, Memory | None]]:
+        """The only step that must see the blocks in order."""
+        for table, rows in blocks:
+            track, memory = advance(self.model, rows, memory)
+            yield table, len(track) - len(rows), track, memory
+
+    def _judge(self, table: Source, first: int, track: Track, memory: Memory | None) -> Results[Source]:
+        """The block's own rows start at `first` in the track."""
+        model, values, explained = self.model, track.values[first:], self.reasons and table is not None
+        parts = [self._judge_slice(track, first, rows, explained) for rows in self.slices(len(values))]
+        *arrays, causes = zip(*parts, strict=True)
+        scores, status = map(np.concatenate, arrays)
+        findings = FINDING.to_frame()
+        if table is not None and self.reasons:
+            findings = findings_of(model, table, values, [part for part in causes if part])
+        if table is not None and table.flaws is not None:
+            broken = table.flaws.is_not_null()
+            scores[broken.to_numpy()], status[broken.to_numpy()] = np.nan, Status.INVALID
+            findings = findings.filter(~broken.gather(findings["row"]))
+        p_values = np.where(np.isnan(scores), np.nan, model.calibration.p_values(scores))
+        levels, alarms = np.full(len(scores), -1), status == Status.ANOMALY
+        levels[alarms] = model.levels(scores[alarms])
+        return Results(table, values, scores, p_values, status, levels, findings, memory)
+
+    def _judge_slice(
+        self, track: Track, first: int, rows: slice, explained: bool
+    ) -> tuple[Floats, Ints, Causes | None]:
+        lead = min(self.model.window - 1, first + rows.start)
+        part = track[first + rows.start - lead : first + rows.stop]
+        verdicts = self.model.judge(part)
+        scores, status = verdicts.scores[lead:], verdicts.status[lead:]
+        alarms = np.flatnonzero(status == Status.ANOMALY) + lead
+        if not explained or not len(alarms):
+            return scores, status, None
+        causes = explain(self.model, part, verdicts, alarms)
+        return scores, status, replace(causes, rows=causes.rows - lead + rows.start)

@@ -1,0 +1,163 @@
+"""Causes and unread cells, put into words."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+
+import numpy as np
+import polars as pl
+
+from immuno_cli.columns.numbers import NO_NUMBER, is_one_of
+from immuno_cli.columns.table import Table, find_columns
+from immuno_cli.errors import printable
+from immuno_cli.judging.causes import Cause, Causes
+from immuno_cli.model.model import Model
+from immuno_cli.numeric.arrays import Floats, Ints
+
+_MOST_UNREAD = 5
+_LONGEST_TEXT = 40
+FINDING = pl.Schema(
+    {
+        "row": pl.Int64,
+        "column": pl.String,
+        "problem": pl.String,
+        "observed": pl.Float64,
+        "expected": pl.Float64,
+        "text": pl.String,
+        "phrase": pl.String,
+    }
+)
+
+
+def findings_of(model: Model, table: Table, values: Floats, causes: Sequence[Causes]) -> pl.DataFrame:
+    """One line for each column that a reason names: first the causes, then the cells that were not read."""
+    findings = FINDING.to_frame()
+    if causes:
+        parts = (np.concatenate([getattr(part, item.name) for part in causes]) for item in fields(Causes))
+        findings = _of_causes(model, table, Causes(*parts))
+    if not np.isnan(values).any():
+        return findings
+    named = findings.filter(problem="absent")
+    return findings.vstack(
+        _of_unread(model, table, values).join(named, ["row", "column"], "anti", maintain_order="left")
+    )
+
+
+def _of_causes(model: Model, table: Table, causes: Causes) -> pl.DataFrame:
+    """One line for each cause. `causes.rows` count from the table's first row."""
+    schema, columns = model.schema, causes.columns
+    categorical = schema.categorical[columns]
+    text = pl.Series([None], dtype=pl.String).new_from_index(0, len(columns))
+    if categorical.any():
+        text.scatter(
+            np.flatnonzero(categorical), _shown(model, table, causes.rows[categorical], columns[categorical])
+        )
+    frame = pl.DataFrame(
+        {
+            "row": causes.rows,
+            "column": pl.Series(schema.names).gather(columns),
+            "name": _shown_names(model).gather(columns),
+            "kind": causes.kinds,
+            "observed": np.where(categorical, np.nan, causes.observed),
+            "expected": np.where(categorical, np.nan, _rounded(model, causes)),
+            "text": text,
+            "detail": causes.detail,
+        },
+        nan_to_null=True,
+    )
+    phrases = [
+        pl.when(pl.col("kind") == kind, pl.col("text").is_not_null() == bool(is_text)).then(
+            _phrase(Cause(kind), bool(is_text), model.window)
+        )
+        for kind, is_text in (
+            divmod(code, 2) for code in np.flatnonzero(np.bincount(2 * causes.kinds + categorical)).tolist()
+        )
+    ]
+    problem = pl.Series([cause.name.lower() for cause in Cause]).gather(causes.kinds)
+    return frame.select(
+        "row", "column", problem.alias("problem"), "observed", "expected", "text", phrase=pl.coalesce(phrases)
+    )
+
+
+def _phrase(kind: Cause, categorical: bool, window: int) -> pl.Expr:
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.String).str.strip_suffix(".0")
+
+    name, about = pl.col("name"), pl.col("expected").cast(pl.String)
+    if kind is Cause.ABSENT:
+        return pl.format("{} missing for {} rows", name, number("detail"))
+    if categorical:
+        note = "unseen value" if kind is Cause.NOVEL else "unusual with the other values"
+        return pl.format("{}={} ({})", name, pl.col("text"), pl.lit(note))
+    observed = number("observed").fill_null("missing")
+    if kind is Cause.JUMP:
+        return pl.format(
+            "{}={} (expected about {}, the reading before: sudden change)", name, observed, about
+        )
+    reached = pl.format(f"; reached {{}} in the last {window} rows", number("detail"))
+    note_of = {
+        Cause.VALUE: pl.lit(""),
+        Cause.NOVEL: pl.lit("; constant in training"),
+        Cause.STUCK: pl.format("; stuck for {} rows", number("detail")),
+        Cause.WINDOW: pl.when(pl.col("detail").ne_missing(pl.col("observed")))
+        .then(reached)
+        .otherwise(pl.lit("")),
+    }
+    return pl.format("{}={} (expected about {}{})", name, observed, about, note_of[kind])
+
+
+def _rounded(model: Model, causes: Causes) -> Floats:
+    """Expected values to about a tenth of their usual error; constants and last readings as they are."""
+    deviations = model.filler.expectation.deviations()[model.schema.sources.searchsorted(causes.columns)]
+    digits = np.clip(1 - np.floor(np.log10(deviations)), 0, 300)
+    with np.errstate(over="ignore"):
+        rounded = np.round(causes.expected * 10**digits) / 10**digits + 0.0
+    exact = (causes.kinds == Cause.NOVEL) | (causes.kinds == Cause.JUMP) | ~np.isfinite(rounded)
+    return np.where(exact, causes.expected, rounded)
+
+
+def _of_unread(model: Model, table: Table, values: Floats) -> pl.DataFrame:
+    """One line for each of a row's first few missing or unreadable cells."""
+    rows, columns = np.nonzero(np.isnan(values))
+    rank = np.arange(len(rows)) - rows.searchsorted(rows)
+    rows, columns, rank = (part[rank <= _MOST_UNREAD] for part in (rows, columns, rank))
+    text = _shown(model, table, rows, columns)
+    frame = pl.DataFrame(
+        {
+            "row": rows,
+            "column": pl.Series(model.schema.names).gather(columns),
+            "name": _shown_names(model).gather(columns),
+            "text": text,
+            "missing": is_one_of(text, NO_NUMBER),
+            "more": rank == _MOST_UNREAD,
+        }
+    )
+    phrase = (
+        pl.when("missing")
+        .then(pl.format("{} missing", "name"))
+        .otherwise(pl.format("{} unreadable ({})", "name", "text"))
+    )
+    return (
+        frame.with_columns(
+            phrase=pl.when("more").then(pl.lit("and more cells")).otherwise(phrase),
+            problem=pl.when("missing").then(pl.lit("missing")).otherwise(pl.lit("unreadable")),
+            observed=None,
+            expected=None,
+        )
+        .select(FINDING.names())
+        .cast(FINDING)
+    )
+
+
+def _shown_names(model: Model) -> pl.Series:
+    return pl.Series([printable(name) for name in model.schema.names])
+
+
+def _shown(model: Model, table: Table, rows: Ints, columns: Ints) -> pl.Series:
+    places = np.array(find_columns(model.schema.names, table.names))
+    return plain(table.cells(rows, places[columns]))
+
+
+def plain(cells: pl.Series) -> pl.Series:
+    """Cells' own text, cut short and without control characters."""
+    text = cells.fill_null("").str.strip_chars().str.slice(0, _LONGEST_TEXT)
+    return text.str.replace_all(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]", "\ufffd")

@@ -1,0 +1,96 @@
+"""What judging says of a block of rows."""
+
+from dataclasses import astuple, dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+import polars as pl
+
+from immuno_cli.columns.table import Table
+from immuno_cli.model.cuts import LEVELS
+from immuno_cli.model.memory import Memory
+from immuno_cli.model.model import Status
+from immuno_cli.numeric.arrays import Floats, Ints
+from immuno_cli.stored import stored
+
+Source = TypeVar("Source", bound=Table | None, covariant=True)
+
+
+@dataclass(frozen=True)
+class Results(Generic[Source]):
+    """One entry a row, but for the findings, which have one line for each column named."""
+
+    table: Source
+    values: Floats
+    scores: Floats
+    p_values: Floats
+    status: Ints
+    levels: Ints
+    findings: pl.DataFrame
+    # The series as it stands after these rows.
+    memory: Memory | None
+
+    @cached_property
+    def reasons(self) -> pl.Series:
+        reasons = pl.Series([None], dtype=pl.String).new_from_index(0, len(self.status))
+        if len(joined := self.findings):
+            if not (np.diff(joined["row"].to_numpy()) > 0).all():
+                joined = (
+                    joined.group_by("row", maintain_order=True)
+                    .agg("phrase")
+                    .with_columns(pl.col("phrase").list.join("; "))
+                )
+            reasons.scatter(joined["row"], joined["phrase"])
+        flaws = None if self.table is None else self.table.flaws
+        return reasons if flaws is None else flaws.zip_with(flaws.is_not_null(), reasons)
+
+    @cached_property
+    def alarms(self) -> Ints:
+        return np.flatnonzero(self.status == Status.ANOMALY)
+
+    @cached_property
+    def leading_columns(self) -> pl.Series:
+        """For each alarm, the column that its reason names first."""
+        rows = self.findings["row"].to_numpy()
+        named, first = np.unique(rows, return_index=True)
+        return self.findings["column"].gather(first[named.searchsorted(self.alarms)])
+
+    def columns(self) -> pl.DataFrame:
+        """The five result columns."""
+        return pl.DataFrame(
+            {
+                "anomaly_score": self.scores,
+                "anomaly_p": self.p_values,
+                "anomaly_status": pl.Series([status.word for status in Status]).gather(self.status),
+                "anomaly_level": pl.Series([None, *LEVELS]).gather(self.levels + 1),
+                "anomaly_reason": self.reasons,
+            },
+            nan_to_null=True,
+        )
+
+
+@stored("totals")
+@dataclass(frozen=True)
+class Totals:
+    """How many rows had each status."""
+
+    normal: int = 0
+    anomalies: int = 0
+    warm_up: int = 0
+    invalid: int = 0
+
+    @classmethod
+    def of(cls, status: Ints) -> "Totals":
+        return cls(*np.bincount(status, minlength=len(Status)).tolist())
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def rows(self) -> int:
+        return sum(astuple(self))
+
+    @property
+    def judged(self) -> int:
+        return self.normal + self.anomalies

@@ -1,0 +1,73 @@
+"""From raw readings to one score, and from a score to a p-value, by way of held-out normal rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from immuno_cli.numeric.arrays import Floats, Ints, Rng
+from immuno_cli.stored import shaped, stored
+
+FOLDS = 5
+
+
+def folds(rows: Ints, window: int, ordered: bool, rng: Rng) -> list[tuple[Ints, Ints]]:
+    """Pairs of rows to learn from and rows to hold out.
+
+    Neighbours in a series are alike, so its folds are contiguous, with a window's gap on each side.
+    """
+    pairs = []
+    for held in np.array_split(rows if ordered else rng.permutation(rows), min(FOLDS, len(rows))):
+        apart = (rows <= held[0] - window) | (rows >= held[-1] + window) if ordered else ~np.isin(rows, held)
+        pairs.append((rows[apart], held))
+    return pairs
+
+
+@stored("blend")
+@dataclass(frozen=True)
+class Blend:
+    """Joins the detectors' views into one score: 0 for the median normal row, and 1 for one in 200."""
+
+    offset: float
+    weights: Floats = shaped("views")
+
+    @classmethod
+    def fit(cls, held_out: Floats, own: Floats) -> "Blend":
+        """From the folds' views of the held-out rows, and the final detectors' views of the same rows."""
+        capped = np.minimum(held_out, np.quantile(held_out, 0.995, axis=0))
+        weights = 1 / np.maximum(capped.std(axis=0), 0.02 * np.abs(capped).mean(axis=0) + 1e-2)
+        median, high = np.quantile(
+            np.maximum(held_out @ weights, own @ weights), [0.5, 0.995], method="higher"
+        )
+        spread = max(high - median, 1.0)
+        return cls(float(median / spread), weights / spread)
+
+    def score(self, views: Floats) -> Floats:
+        return np.einsum("ij,j->i", views, self.weights) - self.offset
+
+
+@stored("calibration")
+@dataclass(frozen=True)
+class Calibration:
+    # Scores of normal rows under detectors that had not seen them, in rising order.
+    held_out: Floats = shaped("rows")
+
+    @classmethod
+    def of(cls, scores: Floats) -> "Calibration":
+        return cls(np.sort(scores).astype(np.float32))
+
+    def p_values(self, scores: Floats) -> Floats:
+        count = len(self.held_out)
+        return (1 + count - self.held_out.searchsorted(scores)) / (1 + count)
+
+    def threshold(self, rate: float) -> float:
+        """Scores above this have a p-value of at most `rate`, or lie above all held-out scores."""
+        allowed = int(rate * (len(self.held_out) + 1) + 1e-9)
+        return float(self.held_out[-max(allowed, 1)])
+
+    @property
+    def least_rate(self) -> float:
+        return 1 / (len(self.held_out) + 1)
+
+    @property
+    def median(self) -> float:
+        return float(self.held_out[len(self.held_out) // 2]) if len(self.held_out) else 0.0

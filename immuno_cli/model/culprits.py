@@ -1,0 +1,72 @@
+"""Which inputs are most responsible for an anomaly, and what they should have read.
+
+Both ways of blaming take the input that a guard has named for each row, or NOBODY. They give a row of
+inputs for each, the most responsible first and padded with NOBODY, and the values expected of them.
+"""
+
+import numpy as np
+
+from immuno_cli.model.expectation import Expectation
+from immuno_cli.numeric.arrays import Floats, Ints, Mask
+
+NOBODY = -1
+_MOST = 3
+# A further input is named when it is this many squared deviations off.
+_CLEAR = 20.0
+
+
+def blame_rows(expectation: Expectation, in_range: Mask, inputs: Floats, named: Ints) -> tuple[Ints, Floats]:
+    """Mend the most surprising input, then look again at what is left."""
+    blamed, expected = np.full((len(inputs), _MOST), NOBODY), np.empty((len(inputs), _MOST))
+    surprises = expectation.surprises(inputs)
+    blamed[:, 0] = np.where(named == NOBODY, surprises.argmax(axis=1), named)
+    partners = np.where(named == NOBODY, _partners(in_range, surprises, blamed[:, 0]), NOBODY)
+
+    rows = np.arange(len(inputs))
+    for count in range(1, _MOST + 1):
+        so_far = blamed[rows, :count]
+        mended = expectation.without(inputs[rows], so_far)
+        expected[rows, :count] = np.take_along_axis(mended, so_far, axis=1)
+        if count == _MOST:
+            break
+        surprises = expectation.surprises(mended)
+        np.put_along_axis(surprises, so_far, 0, axis=1)
+        worst = surprises.argmax(axis=1)
+        clear = surprises[np.arange(len(rows)), worst] > _CLEAR
+        rows = rows[clear]
+        if not len(rows):
+            break
+        blamed[rows, count] = worst[clear]
+
+    if len(rows := np.flatnonzero((partners != NOBODY) & (blamed[:, 1] == NOBODY))):
+        blamed[rows, 1] = partners[rows]
+        mended = expectation.without(inputs[rows], blamed[rows, 1:2])
+        expected[rows, 1] = mended[np.arange(len(rows)), partners[rows]]
+    return blamed, expected
+
+
+def _partners(in_range: Mask, surprises: Floats, worst: Ints) -> Ints:
+    """The other side of a broken relation: where the worst input is in range, either could be at fault."""
+    rows, others = np.arange(len(worst)), surprises.copy()
+    others[rows, worst] = -np.inf
+    second = others.argmax(axis=1)
+    return np.where(
+        in_range[rows, worst] & (others[rows, second] > surprises[rows, worst] / 2), second, NOBODY
+    )
+
+
+def blame_windows(
+    expectation: Expectation, inputs: Floats, surprises: Floats, named: Ints
+) -> tuple[Ints, Floats]:
+    """Name the inputs whose part of the window is the most surprising, given each feature's surprise."""
+    surprises = surprises.reshape(len(inputs), -1, inputs.shape[1]).max(axis=1)
+    # Whitening spreads a fault over related inputs, so a further one must rival the worst.
+    least = np.maximum(surprises.max(axis=1) / 2, _CLEAR / 2)
+    rows, blamed = np.arange(len(inputs)), np.empty((len(inputs), _MOST), int)
+    blamed[:, 0] = worst = np.where(named == NOBODY, surprises.argmax(axis=1), named)
+    for rank in range(1, _MOST):
+        surprises[rows, worst] = -np.inf
+        worst = surprises.argmax(axis=1)
+        blamed[:, rank] = np.where(surprises[rows, worst] >= least, worst, NOBODY)
+    hidden = np.where(blamed == NOBODY, blamed[:, :1], blamed)
+    return blamed, np.take_along_axis(expectation.without(inputs, hidden), hidden, axis=1)

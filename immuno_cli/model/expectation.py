@@ -1,0 +1,95 @@
+"""What one column should read, given the others. It fills missing cells and finds the column to blame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from immuno_cli.numeric.arrays import Floats, Ints, Mask, Rng, at_most
+from immuno_cli.numeric.clusters import k_means
+from immuno_cli.numeric.covariance import Covariance
+from immuno_cli.numeric.distances import tiles
+from immuno_cli.numeric.scaling import Scaling
+from immuno_cli.stored import shaped, stored
+
+_MOST_CLUSTERS = 12
+_SOLVER_STEPS = 8
+# Beyond this many deviations a value is simply far, and more would only cost precision.
+_FAR = 1e4
+
+
+@stored("expectation")
+@dataclass(frozen=True)
+class Expectation:
+    """Clusters that share one covariance."""
+
+    scaling: Scaling
+    within: Covariance
+    centres: Floats = shaped("count", "width")
+
+    @classmethod
+    def fit(cls, rows: Floats, rng: Rng) -> "Expectation":
+        rows = at_most(10_000, rows, rng)
+        scaling = Scaling.fit(rows)
+        points = np.clip(scaling.apply(rows), -30, 30)
+        centres, labels = k_means(points, int(np.clip(len(rows) // 100, 1, _MOST_CLUSTERS)), rng)
+        floor = min(1e-3 + points.shape[1] / len(points) ** 1.5, 1)
+        return cls(scaling, Covariance.fit(points - centres[labels], floor), centres)
+
+    def fill(self, rows: Floats) -> Floats:
+        """The rows with each NaN replaced by its expected value."""
+        hidden = np.isnan(rows)
+        points = np.where(hidden, 0, self._scaled(rows))
+        shown = ~hidden * self.within.inverse_diagonal()
+        closest = (shown @ self.centres.T**2 - 2 * (points * shown) @ self.centres.T).argmin(axis=1)
+        residuals = self._settle(np.where(hidden, 0, points - self.centres[closest]), hidden)
+        return np.where(hidden, self.scaling.undo(self.centres[closest] + residuals), rows)
+
+    def surprises(self, rows: Floats) -> Floats:
+        """For each cell, by how much the row's squared distance would fall if it alone were mended."""
+        points = self._scaled(rows)
+        pulls, centre_pulls = self.within.solve(points), self.within.solve(self.centres)
+        precision = self.within.inverse_diagonal()
+        own = np.einsum("ij,ij->i", points, pulls)
+        squares = (
+            own - 2 * centre_pulls @ points.T + np.einsum("ij,ij->i", self.centres, centre_pulls)[:, None]
+        )
+        pulls, centre_pulls = pulls / np.sqrt(precision), centre_pulls / np.sqrt(precision)
+        mended = np.empty(points.shape)
+        for tile in tiles(len(points), self.centres.size):
+            gains = np.ascontiguousarray(pulls[tile].T) - centre_pulls[:, :, None]
+            mended[tile] = (
+                np.subtract(squares[:, None, tile], np.square(gains, out=gains), out=gains).min(axis=0).T
+            )
+        return squares.min(axis=0)[:, None] - mended
+
+    def without(self, rows: Floats, columns: Ints) -> Floats:
+        """The rows with the given columns of each replaced by their expected values."""
+        hidden = rows.copy()
+        np.put_along_axis(hidden, columns, np.nan, axis=1)
+        return self.fill(hidden)
+
+    def deviations(self) -> Floats:
+        """How far a column usually is from its expected value, in its own units."""
+        return self.scaling.spread / np.sqrt(self.within.inverse_diagonal())
+
+    def _scaled(self, rows: Floats) -> Floats:
+        points = self.scaling.apply(rows)
+        # A far row is drawn in as a whole, so that its farthest cell stays the farthest.
+        far = np.flatnonzero(np.nansum(np.abs(points), axis=1) > _FAR)
+        points[far] *= _FAR / np.nansum(np.abs(points[far]), axis=1, keepdims=True)
+        return points
+
+    def _settle(self, residuals: Floats, hidden: Mask) -> Floats:
+        """Move the hidden cells to where each row is least distant, by conjugate gradients."""
+        precision = self.within.inverse_diagonal()
+        slope = -self.within.solve(residuals) * hidden
+        direction = slope / precision
+        energy = np.einsum("ij,ij->i", slope, direction)
+        for _ in range(min(_SOLVER_STEPS, int(hidden.sum(axis=1).max(initial=0)))):
+            curve = self.within.solve(direction) * hidden
+            step = (energy / np.maximum(np.einsum("ij,ij->i", direction, curve), 1e-30))[:, None]
+            residuals += step * direction
+            slope -= step * curve
+            before, energy = energy, np.einsum("ij,ij->i", slope, slope / precision)
+            direction = slope / precision + (energy / np.maximum(before, 1e-30))[:, None] * direction
+        return residuals

@@ -1,0 +1,44 @@
+"""Steps in time so long that a window must start again."""
+
+import numpy as np
+
+from immuno_cli.columns.rows import DAY, HOUR, Rows, steps
+from immuno_cli.numeric.arrays import Floats, Mask
+
+NO_TIME = np.zeros((0, 2))
+
+
+def gap_limit(rows: Rows) -> float | None:
+    """Ten times the longest usual step. The very longest are outages, and do not count."""
+    if rows.times is None:
+        return None
+    lengths = np.abs(steps(rows.times)[~rows.breaks])
+    lengths = lengths[lengths > 0]
+    return 10 * float(np.quantile(lengths, 0.98, method="lower")) if len(lengths) else None
+
+
+def find_breaks(rows: Rows, limit: float | None, last_time: Floats = NO_TIME) -> Mask:
+    """The rows' own breaks, and their gaps. `last_time` is that of the row before them."""
+    if rows.times is None or limit is None:
+        return rows.breaks
+    return rows.breaks | gaps(np.vstack([last_time, rows.times]), limit)[len(last_time) :]
+
+
+def gaps(times: Floats, limit: float) -> Mask:
+    """Rows that follow a step longer than the limit, other than a change of the clocks or of the day."""
+    step = steps(times)
+    found = np.abs(step) > limit
+    rows = np.flatnonzero(found)
+    step, after = step[rows], np.fmax(times[rows, 0], times[rows, 1])
+    one_hour = np.abs(np.abs(step) - HOUR) <= limit / 5
+    clock_change = one_hour & ((step < 0) | _clocks_may_go_forward(after, limit))
+    # Times without a date fall back by a day at midnight.
+    midnight = np.abs(step + DAY) <= limit / 5
+    found[rows[clock_change | midnight]] = False
+    return found
+
+
+def _clocks_may_go_forward(times: Floats, slack: float) -> Mask:
+    """They do so in the small hours, in the spring of either hemisphere."""
+    month = (times / DAY % 365.2425 // 30.44).astype(int) + 1
+    return (times % DAY < 4 * HOUR + slack) & np.isin(month, (3, 4, 9, 10))

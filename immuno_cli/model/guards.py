@@ -1,0 +1,183 @@
+"""Per-column checks for faults that a distance over many columns can miss.
+
+Each guard reads 1 at the edge of what training makes plausible. They are calibrated with the detectors'
+score, so they spend the same false alarm budget.
+"""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+
+from immuno_cli.model.features import trust
+from immuno_cli.model.track import Track
+from immuno_cli.numeric.arrays import Floats, Ints, Mask
+from immuno_cli.numeric.scaling import FARTHEST, Scaling
+from immuno_cli.stored import shaped, stored
+
+# Frozen by the model format, like the order of the guards and the 3x - 2 that makes a reading a score.
+_NOTABLE = 0.5
+_QUIET, _SURE = 0.85, 2.0
+# Deviations beyond the training range.
+_MARGIN = 2
+_HUGE = 1e300
+
+
+class Guard(IntEnum):
+    RANGE = 0
+    NOVELTY = 1
+    JUMP = 2
+    STUCK = 3
+    MISSING = 4
+
+
+@dataclass(frozen=True)
+class Readings:
+    """The cells in which a guard is past half way to its limit. Others have no say in the score."""
+
+    guards: Ints
+    rows: Ints
+    columns: Ints
+    values: Floats
+
+    @classmethod
+    def joined(cls, parts: list[tuple["Readings", int]]) -> "Readings":
+        """Each part comes with its number of rows."""
+        starts = np.cumsum([0, *(count for _, count in parts)])
+        moved = [
+            (p.guards, p.rows + start, p.columns, p.values)
+            for (p, _), start in zip(parts, starts, strict=False)
+        ]
+        return cls(*map(np.concatenate, zip(*moved, strict=True)))
+
+    def highest(self, count: int) -> Floats:
+        """One row a guard: its highest reading in each of `count` rows."""
+        highest = np.zeros((len(Guard), count))
+        np.maximum.at(highest, (self.guards, self.rows), self.values)
+        return highest
+
+    def scores(self, count: int) -> Floats:
+        highest = np.minimum(self.highest(count), FARTHEST)
+        return np.where(highest > _NOTABLE, 3 * highest - 2, -np.inf)
+
+    def scaled(self, factors: Floats) -> "Readings":
+        return replace(self, values=self.values * factors[self.guards, self.columns])
+
+
+@stored("guards")
+@dataclass(frozen=True)
+class Guards:
+    low: Floats = shaped("COLUMNS")
+    high: Floats = shaped("COLUMNS")
+    # Each guard's reading per unit of excess, step or run; 0 where a column is not watched.
+    weights: Floats = shaped("guards", "COLUMNS")
+    categorical: Mask = shaped("COLUMNS", kind="b")
+    # Pairs of a column and the number of a category in it.
+    known_categories: Ints = shaped("known", "pair", kind="i")
+
+    @classmethod
+    def off(cls, track: Track, categorical: Mask) -> "Guards":
+        """Guards that know each column's range, and watch nothing."""
+        low, high = np.nan_to_num(np.fmin.reduce(track.values)), np.nan_to_num(np.fmax.reduce(track.values))
+        return cls(low, high, np.zeros((len(Guard), len(low))), categorical, np.zeros((0, 2), int))
+
+    @classmethod
+    def fit(cls, track: Track, categorical: Mask) -> "Guards":
+        guards = cls.off(track, categorical)
+        values, low, high, weights = track.values, guards.low, guards.high, guards.weights
+        filled = np.where(np.isnan(values), np.nan_to_num(np.nanmean(values, axis=0)), values)
+        scaling = Scaling.fit(filled)
+        weights[Guard.RANGE] = ~categorical / (_MARGIN * scaling.spread)
+        weights[Guard.NOVELTY] = _novelty_weights(values, categorical, low, high)
+        if track.ordered:
+            weights[Guard.RANGE] *= trust(scaling.apply(filled))
+            weights[Guard.JUMP :] = _order_weights(track, scaling.spread, ~categorical & (high > low))
+        return guards.knowing(values)
+
+    def knowing(self, values: Floats) -> "Guards":
+        """These guards, with the categories in `values`, and their changed constants, counted as seen."""
+        seen = [
+            (column, int(code))
+            for column in np.flatnonzero(self.categorical)
+            for code in np.unique(values[:, column])
+            if code >= 0
+        ]
+        known = np.unique(np.vstack([self.known_categories, np.array(seen, int).reshape(-1, 2)]), axis=0)
+        constant = np.clip(np.where(self.weights[Guard.NOVELTY] > 0, values, np.nan), -_HUGE, _HUGE)
+        low, high = np.fmin(self.low, np.fmin.reduce(constant)), np.fmax(self.high, np.fmax.reduce(constant))
+        return replace(self, low=low, high=high, known_categories=known)
+
+    def by_column(self, guard: Guard, track: Track) -> Floats:
+        """One guard's reading for each cell; NaN counts as nothing."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self._measure(guard, track) * self.weights[guard]
+
+    def _measure(self, guard: Guard, track: Track) -> Floats | Ints | Mask:
+        values = track.values
+        if guard is Guard.RANGE:
+            return np.maximum(values - self.high, self.low - values)
+        if guard is Guard.NOVELTY:
+            novel = (values < self.low) | (values > self.high)
+            novel[:, self.categorical] = self._unknown(values[:, self.categorical])
+            return novel
+        if guard is Guard.JUMP:
+            # Coming back from a spike is no second fault.
+            from_range = np.abs(values - np.clip(track.previous, self.low, self.high))
+            return np.minimum(np.abs(values - track.previous), from_range)
+        return track.repeats if guard is Guard.STUCK else track.absences
+
+    def _unknown(self, codes: Floats) -> Mask:
+        """Given the categorical columns alone, the cells whose category is not known."""
+        columns, known = self.known_categories.T
+        keys = codes * len(self.low) + np.flatnonzero(self.categorical)
+        return ~np.isin(keys, known * len(self.low) + columns) & ~np.isnan(keys)
+
+    def read(self, track: Track) -> Readings:
+        none = np.zeros(0, int)
+        found: list[tuple[Ints, Ints, Ints, Floats]] = [(none, none, none, np.zeros(0))]
+        for guard in (guard for guard in Guard if self.weights[guard].any()):
+            cells = self.by_column(guard, track)
+            rows, columns = np.divmod(np.flatnonzero(cells > _NOTABLE), cells.shape[1])
+            found.append((np.full(len(rows), guard), rows, columns, np.minimum(cells[rows, columns], _HUGE)))
+        return Readings(*map(np.concatenate, zip(*found, strict=True)))
+
+    def scores(self, track: Track) -> Floats:
+        """One row a guard: its score for each row of the track."""
+        return self.read(track).scores(len(track))
+
+
+def turning_down(held_out: Readings, count: int, columns: int) -> Floats:
+    """A factor for each guard and column, such that few of the `count` held-out rows trip them.
+
+    Columns come first, so that one that often trips a guard does not silence it for the others.
+    """
+    spared, factors = count // 500, np.ones((len(Guard), columns))
+    pairs = held_out.guards * columns + held_out.columns
+    for pair in np.flatnonzero(np.bincount(pairs) > spared):
+        factors.flat[pair] = _QUIET / max(np.sort(held_out.values[pairs == pair])[-spared - 1], _QUIET)
+    overall = np.sort(held_out.scaled(factors).highest(count), axis=1)[:, -1 - count // 250]
+    return factors / np.maximum(overall, 1)[:, None]
+
+
+def _novelty_weights(values: Floats, categorical: Mask, low: Floats, high: Floats) -> Floats:
+    """New values alarm where they are rare. Values seen just once tell how rare (Good-Turing)."""
+    at_low, at_high = (values == low).sum(axis=0), (values == high).sum(axis=0)
+    present = (~np.isnan(values)).sum(axis=0)
+    nearly_constant = ~categorical & (high > low) & (np.maximum(at_low, at_high) == present - 1)
+    singles: Ints = np.full(len(low), nearly_constant.sum())
+    for column in np.flatnonzero(categorical):
+        counts = np.unique(values[:, column], return_counts=True, equal_nan=False)
+        singles[column] = ((counts[1] == 1) & ~np.isnan(counts[0])).sum()
+    weights = np.where(singles > 0, np.minimum(0.01 * len(values) / np.maximum(singles, 1), _SURE), _SURE)
+    return weights * ((categorical | (low == high)) & (present > 0))
+
+
+def _order_weights(track: Track, spread: Floats, varying: Mask) -> tuple[Floats, Floats, Floats]:
+    steps = np.nan_to_num(np.abs(track.values - track.previous) / spread)
+    usual = np.sqrt((np.minimum(steps, 30) ** 2).mean(axis=0))
+    jump_limit = np.maximum(4.5 * usual, 1.2 * steps.max(axis=0)) * spread
+    jump = np.divide(varying, jump_limit, out=np.zeros(len(spread)), where=jump_limit > 0)
+    repeats, absences = track.repeats.max(axis=0), track.absences.max(axis=0)
+    # A run that fills half of the longest stretch of training rows may be of any length.
+    stuck = (varying & (2 * repeats < track.age.max())) / (3 * repeats + 20)
+    return jump, stuck, (2 * absences < track.age.max()) / (3 * absences + 20)

@@ -1,0 +1,109 @@
+"""A trained model, and the one path on which rows are judged."""
+
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from immuno_cli.algorithms import AnyRepertoire
+from immuno_cli.columns.schema import Schema
+from immuno_cli.model.calibration import Blend, Calibration
+from immuno_cli.model.cuts import FixedCut, RateCut
+from immuno_cli.model.expectation import Expectation
+from immuno_cli.model.features import Features
+from immuno_cli.model.filling import Filler
+from immuno_cli.model.guards import Guards
+from immuno_cli.model.tolerance import Tolerance
+from immuno_cli.model.track import Track
+from immuno_cli.numeric.arrays import Floats, Ints
+from immuno_cli.stored import stored
+
+
+class Status(IntEnum):
+    NORMAL = 0
+    ANOMALY = 1
+    WARM_UP = 2
+    INVALID = 3
+
+    @property
+    def word(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """One entry a row. Scores are NaN where a row was not judged."""
+
+    scores: Floats
+    status: Ints
+    # What explanations need to know of how the score came about.
+    inputs: Floats
+    points: Floats
+    guards: Floats
+
+
+@stored("model")
+@dataclass(frozen=True)
+class Model:
+    # The same for a trained model and for those that `accept` makes of it, so that they share a state.
+    id: str
+    schema: Schema
+    # Whether rows are a series, and the longest step in time that is no gap in it.
+    ordered: bool
+    gap_limit: float | None
+    filler: Filler
+    features: Features
+    detectors: AnyRepertoire
+    guards: Guards
+    calibration: Calibration
+    cut: RateCut | FixedCut
+    tolerance: Tolerance
+    # Without one, the detectors' only view is the score.
+    blend: Blend | None = None
+    # What windows usually look like. At window 1 the filler's expectation of rows serves.
+    window_expectation: Expectation | None = None
+    # A record for people, which judging never reads.
+    settings: dict[str, Any] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def window(self) -> int:
+        return self.features.window.length
+
+    @cached_property
+    def threshold(self) -> float:
+        """Scores above this are anomalies."""
+        return self.cut.threshold(self.calibration)
+
+    def at_rate(self, rate: float | None) -> "Model":
+        """With this false alarm rate, if any, in place of the trained one or the published verdict."""
+        return replace(self, cut=RateCut(rate)) if rate else self
+
+    def levels(self, scores: Floats) -> Ints:
+        return self.cut.level_starts(self.calibration).searchsorted(scores)
+
+    def judge(self, track: Track) -> Verdicts:
+        """Judge each row of the track. Rows whose window starts before the track are not judged rightly."""
+        inputs = self.filler.complete(track, self.schema)
+        points = self.features.points(inputs, track)
+        guards = self.guards.scores(track)
+        views = self.detectors.score(points)
+        scores = self.blend.score(views) if self.blend else views[:, 0]
+
+        empty = np.isnan(track.values[:, 0])
+        empty[empty] = np.isnan(track.values[empty]).all(axis=1)
+        early = track.age < self.window
+        # Without a full window or any reading, only a guard can speak.
+        scores[early | empty] = -np.inf
+        scores = np.maximum(scores, guards.max(axis=0))
+        self.tolerance.apply(scores, points, guards)
+        # Single precision drops the last digits, in which BLAS differs from one block size to another.
+        scores = scores.astype(np.float32)
+
+        status = (scores > np.float32(self.threshold)).astype(np.int8)
+        unjudged = (early | empty) & (status == Status.NORMAL)
+        status[unjudged] = np.where(empty[unjudged], Status.INVALID, Status.WARM_UP)
+        scores[unjudged] = np.nan
+        return Verdicts(scores, status, inputs, points, guards)

@@ -1,0 +1,66 @@
+"""A covariance matrix held as its main axes and one variance for all other directions.
+
+That keeps models of thousands of columns small and quick.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from immuno_cli.numeric.arrays import Floats
+from immuno_cli.stored import shaped, stored
+
+_EXACT_UP_TO = 300
+
+
+@stored("covariance")
+@dataclass(frozen=True)
+class Covariance:
+    rest: float
+    axes: Floats = shaped("width", "rank")
+    variances: Floats = shaped("rank")
+
+    @classmethod
+    def identity(cls, width: int) -> "Covariance":
+        return cls(1.0, np.zeros((width, 0)), np.zeros(0))
+
+    @classmethod
+    def fit(cls, residuals: Floats, floor: float, rank: int = 128) -> "Covariance":
+        """Learn from centred rows. `floor` is added to every variance, so that none is zero."""
+        count, width = residuals.shape
+        rank = min(rank, width)
+        found, axes = _main_axes(residuals, min(rank, count))
+        rest = max(float((residuals**2).sum() - found.sum()), 0) / (width - rank) if rank < width else 0.0
+        absent = rank - len(found)
+        variances = np.maximum(np.pad(found, (0, absent)), rest)
+        return cls(rest / count + floor, np.pad(axes, ((0, 0), (0, absent))), variances / count + floor)
+
+    def whiten(self, rows: Floats) -> Floats:
+        """Symmetric whitening, after which each column still stands mainly for itself."""
+        return self._times_power(rows, -0.5)
+
+    def solve(self, rows: Floats) -> Floats:
+        return self._times_power(rows, -1)
+
+    def inverse_diagonal(self) -> Floats:
+        return 1 / self.rest + self.axes**2 @ (1 / self.variances - 1 / self.rest)
+
+    def mean_log_variance(self) -> float:
+        return float(np.log(self.rest) + np.log(self.variances / self.rest).sum() / len(self.axes))
+
+    def _times_power(self, rows: Floats, power: float) -> Floats:
+        if not len(self.variances):
+            return rows * self.rest**power
+        stretch = self.variances**power - self.rest**power
+        return rows * self.rest**power + (rows @ (self.axes * stretch)) @ self.axes.T
+
+
+def _main_axes(residuals: Floats, rank: int) -> tuple[Floats, Floats]:
+    """The greatest sums of squares along any direction, and those directions."""
+    if residuals.shape[1] <= min(_EXACT_UP_TO, len(residuals)):
+        sums, axes = np.linalg.eigh(residuals.T @ residuals)
+        return np.maximum(sums[::-1][:rank], 0), axes[:, ::-1][:, :rank]
+    from sklearn.utils.extmath import randomized_svd
+
+    _, singular, axes = randomized_svd(residuals, rank, n_iter=2, random_state=0)
+    return singular**2, axes.T

@@ -1,0 +1,77 @@
+"""The one distance path: matrix products over tiles of rows, small enough to stay in the cache."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from immuno_cli.numeric.arrays import Floats, Ints, squared_norms
+
+_TILE_CELLS = 2**17
+# BLAS rounds the edge of a product differently. Whole groups keep a row's result apart from its place.
+_ROW_GROUP = 64
+
+
+def tiles(count: int, cells_per_row: int, width: int = 0) -> Iterator[slice]:
+    """Rows of a great `width` come in larger tiles, since BLAS copies the other factor once for each."""
+    step = max(max(_TILE_CELLS // max(cells_per_row, 1), width // 2) // _ROW_GROUP, 2) * _ROW_GROUP
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
+def _lift_points(points: Floats, rows: int, dtype: type) -> Floats:
+    """Rows [x, |x|², 1], whose product with lifted centres is the squared distance."""
+    # Stored column by column where columns are few, which is several times quicker to fill.
+    lifted: Floats = np.zeros(
+        (rows, points.shape[1] + 2), dtype, "F" if points.shape[1] < _ROW_GROUP else "C"
+    )
+    lifted[: len(points), :-2] = points
+    lifted[: len(points), -2] = squared_norms(points)
+    lifted[:, -1] = 1
+    return lifted
+
+
+def _lift_centres(centres: Floats) -> Floats:
+    return np.column_stack([-2 * centres, np.ones(len(centres)), squared_norms(centres)]).T
+
+
+def squared_distances(points: Floats, centres: Floats) -> Floats:
+    """All pairs, in double precision. Call it on a tile."""
+    product = _lift_points(points, len(points), np.float64) @ _lift_centres(centres)
+    return np.maximum(product, 0, out=product)
+
+
+def nearest(
+    points: Floats, centres: Floats, offsets: Floats | float = 0.0, factors: Floats | float = 1.0
+) -> tuple[Ints, Floats]:
+    """For each point, the centre with the least (squared distance + offset) × factor, and that square.
+
+    The search runs in single precision, for speed. The winner's distance is then taken exactly.
+    """
+    origin = centres.mean(axis=0)
+    weights = _lift_centres(centres - origin)
+    weights[-1] += offsets
+    weights = (weights * factors).astype(np.float32)
+    lifted = _lift_points(points - origin, -(-len(points) // _ROW_GROUP) * _ROW_GROUP, np.float32)
+    winners = np.empty(len(lifted), np.intp)
+    for tile in tiles(len(lifted), *centres.shape):
+        (lifted[tile] @ weights).argmin(axis=1, out=winners[tile])
+    winners = winners[: len(points)]
+    return winners, squared_norms(points - centres.take(winners, axis=0))
+
+
+def nearest_distance(points: Floats, centres: Floats) -> Floats:
+    return np.sqrt(nearest(points, centres)[1])
+
+
+def euclidean(points: Floats, centres: Floats) -> Floats:
+    squares = squared_distances(points, centres)
+    return np.sqrt(squares, out=squares)
+
+
+def relative(points: Floats, centres: Floats, columns: int) -> Floats:
+    """Eqs. 1 and 2 of the matrix paper, on windows laid out row after row."""
+    total = np.zeros((len(points), len(centres)))
+    for column in range(columns):
+        own, other = points[:, column::columns], centres[:, column::columns]
+        size = squared_norms(own)[:, None] + squared_norms(other)
+        total += squared_distances(own, other) / np.where(size > 0, size, 1)
+    return np.sqrt(total, out=total)

@@ -1,0 +1,89 @@
+"""Consecutive rows of one file: their own text, and their cells on demand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from immuno_cli.columns.decimals import DecimalMark
+from immuno_cli.columns.numbers import parse_numbers
+from immuno_cli.errors import ImmunoError, counted
+from immuno_cli.numeric.arrays import Floats, Ints, Mask
+from immuno_cli.reading.dialect import Layout
+from immuno_cli.reading.records import split_cells
+
+
+@dataclass(frozen=True)
+class Block:
+    source: str
+    layout: Layout
+    decimal: DecimalMark
+    records: pl.Series
+    lines: Ints
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.layout.names
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, rows: Ints) -> "Block":
+        return replace(self, records=self.records.gather(rows), lines=self.lines[rows])
+
+    @cached_property
+    def _split(self) -> tuple[pl.Series, Ints, Ints]:
+        cells, counts = split_cells(self.records, self.layout.delimiter)
+        return cells, counts, np.cumsum(counts) - counts
+
+    @property
+    def cell_counts(self) -> Ints:
+        return self._split[1]
+
+    @cached_property
+    def ragged(self) -> Mask:
+        """Rows with too few cells, or with more than a trailing separator accounts for."""
+        cells, counts, starts = self._split
+        width = len(self.names)
+        ragged = (counts < width) | (counts > self.layout.width + 1)
+        for extra in range(width, self.layout.width + 1):
+            rows = np.flatnonzero((counts > extra) & ~ragged)
+            if len(rows):
+                ragged[rows] = (cells.gather(starts[rows] + extra).str.strip_chars() != "").to_numpy()
+        return ragged
+
+    @cached_property
+    def flaws(self) -> pl.Series | None:
+        if not self.ragged.any():
+            return None
+        flaws = "row has " + pl.Series(self.cell_counts).cast(pl.String) + f" of {len(self.names)} cells"
+        return flaws.set(pl.Series(~self.ragged), None)
+
+    def refuse_ragged(self) -> None:
+        for row in np.flatnonzero(self.ragged)[:1]:
+            found = counted(self.cell_counts[row], "cell")
+            hint = "; check --delimiter" if self.ragged.all() else ""
+            raise ImmunoError(f"{self.place(row)}: {found} where {len(self.names)} are expected{hint}")
+
+    def place(self, row: int) -> str:
+        return f"{self.source}, line {self.lines[row]}"
+
+    def cells(self, rows: Ints, columns: Ints) -> pl.Series:
+        """Null in a ragged row, where no cell can be trusted to be in its column."""
+        cells, _, starts = self._split
+        if not self.ragged.any():
+            return cells.gather((starts[rows] + columns).ravel())
+        places = np.where(self.ragged[rows], -1, starts[rows] + columns).ravel()
+        return cells.gather(pl.Series(places).set(pl.Series(places < 0), None))
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        if not columns:
+            return np.zeros((len(self), 0))
+        if list(columns) == list(range(len(self.names))) and (self.cell_counts == len(columns)).all():
+            cells = self._split[0]
+        else:
+            cells = self.cells(np.arange(len(self))[:, None], np.array(columns))
+        mark = self.decimal.settle(cells, len(columns), self.layout.delimiter, self.place)
+        return parse_numbers(cells, mark).reshape(len(self), len(columns))

@@ -1,0 +1,176 @@
+"""Where a table starts in its file, what separates its cells and what its columns are called."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from immuno_cli import limits
+from immuno_cli.columns.schema import Schema, column_key, numbered_names
+from immuno_cli.columns.table import find_columns
+from immuno_cli.errors import ImmunoError, listing
+from immuno_cli.reading.head import Row, split_head
+from immuno_cli.reading.records import SPACES
+from immuno_cli.reading.sniffing import guess_delimiter, guess_header, numeric_places
+from immuno_cli.settings import Reading
+from immuno_cli.stored import stored
+
+_DELIMITERS = ",;\t|" + SPACES
+# After this many lines that start with a figure, no header is going to come.
+_PATIENCE = 10
+
+
+@stored("layout")
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    names: tuple[str, ...]
+    # The header as written; None where there is none.
+    header: str | None
+    # Cells in the header, with the empty ones that trailing separators make.
+    width: int
+    # Lines above the first row of data.
+    skip: int
+    # Whether rows start with a number or a time, so that one that starts with "Total" is no data.
+    starts_with_figure: bool = False
+
+
+def find_layout(
+    lines: list[str], final: bool, reading: Reading, schema: Schema | None, source: str
+) -> Layout | None:
+    """The layout, or None if these first lines cannot tell. `final` says that no more will be offered.
+
+    With a model's schema, the header and one row are enough, so a live pipe is judged from its first row.
+    """
+    if not lines or (schema is None and not final):
+        return None
+    if "\0" in lines[0]:
+        raise ImmunoError(
+            f"{source} is a binary file, or text in another encoding; for UTF-16 give --encoding utf-16"
+        )
+    delimiters = reading.delimiter or _DELIMITERS
+    if declared := re.fullmatch(r'(?i)"?sep=([\t -~])"?\s*', lines[0]):
+        lines, delimiters = ["\n", *lines[1:]], reading.delimiter or declared[1]
+    rows_by_delimiter = {delimiter: split_head(lines, delimiter, final) for delimiter in delimiters}
+    if not any(rows_by_delimiter.values()):
+        return None
+
+    if schema is None:
+        delimiter = guess_delimiter(rows_by_delimiter, reading.header)
+        header = guess_header(rows_by_delimiter[delimiter], reading.header, source)
+    elif found := _find_model_columns(rows_by_delimiter, schema, reading.header, final, source):
+        delimiter, header = found
+    else:
+        return None
+
+    rows = rows_by_delimiter[delimiter]
+    if header is None:
+        return _layout_without_header(rows, delimiter, schema, source)
+    if reading.header is None:
+        _refuse_data_above(header, rows, source)
+    below = [row for row in rows if row.start >= header.end]
+    names, skip = _header_names(header, source), header.end
+    if below and below[0].holds_units(_numeric_places(names, below, schema)):
+        skip = below.pop(0).end
+    if not below and not final:
+        return None
+    # In a lone column, 1,5 is one number.
+    lone = len(names) == 1 and len(delimiters) > 1
+    if lone and below and re.fullmatch(r"-?[\d.]+,\d+\s*", lines[below[0].start]):
+        delimiter = ";"
+    text = "".join(lines[header.start : header.end]).rstrip("\r\n")
+    return Layout(delimiter, names, text, len(header.cells), skip, bool(below) and below[0].figures[0])
+
+
+def _find_model_columns(
+    rows_by_delimiter: dict[str, list[Row]], schema: Schema, has_header: bool | None, final: bool, source: str
+) -> tuple[str, Row | None] | None:
+    """The separator and the header, from the first line that names the model's columns or is its data."""
+    by_position = has_header is False or (has_header is None and schema.nameless)
+    wanted = {column_key(name) for name in schema.names}
+    by_line: dict[int, dict[str, Row]] = {}
+    for delimiter, rows in rows_by_delimiter.items():
+        for row in rows:
+            by_line.setdefault(row.start, {})[delimiter] = row
+
+    data_lines = 0
+    for _, splits in sorted(by_line.items()):
+        for delimiter, row in splits.items():
+            names = row.cells if by_position else _filled_names(row)
+            if has_header is not False and wanted <= set(map(column_key, names)):
+                return delimiter, row
+        if by_position and (schema.categorical.all() or any(any(row.figures) for row in splits.values())):
+            return max(splits, key=lambda delimiter: _fit(splits[delimiter], schema)), None
+        data_lines += any(row.figures[0] for row in splits.values())
+        if data_lines == _PATIENCE:
+            break
+    if not final and data_lines < _PATIENCE:
+        return None
+
+    # The columns are not there. Guess what the user took for the header, to say what it lacks.
+    rows = rows_by_delimiter[guess_delimiter(rows_by_delimiter, None)]
+    if header := guess_header(rows, has_header, source):
+        find_columns(schema.names, _header_names(header, source), source)
+    raise ImmunoError(
+        f"{source} starts with data, not with the names {listing(schema.names)}; give --no-header"
+    )
+
+
+def _refuse_data_above(header: Row, rows: list[Row], source: str) -> None:
+    for row in rows:
+        if row.start < header.start and len(row.cells) == len(header.cells) > 1 and all(row.figures):
+            raise ImmunoError(
+                f"{source}, line {row.start + 1}: numbers above the header in line {header.start + 1}; "
+                "give --header to skip them, or --no-header if they are data"
+            )
+
+
+def _fit(row: Row, schema: Schema) -> tuple[bool, bool, int]:
+    """How well a line without names splits into the model's columns."""
+    figures = sum(row.figures) >= (~schema.categorical).sum()
+    return _names_by_position(row, schema) is not None, figures, len(row.cells)
+
+
+def _layout_without_header(rows: list[Row], delimiter: str, schema: Schema | None, source: str) -> Layout:
+    first = next((row for row in rows if any(row.figures)), rows[0])
+    # Rows as wide as the data are data, even if no reading in them is a number.
+    start = next(row.start for row in rows if len(row.cells) == len(first.cells))
+    _check_width(len(first.cells), source)
+    names: tuple[str, ...] | None = numbered_names(len(first.cells))
+    if schema is not None:
+        names = _names_by_position(first, schema)
+    if names is None:
+        expected = listing(schema.header if schema else ())
+        raise ImmunoError(
+            f"{source} has {len(first.cells)} columns; without a header they must be {expected}"
+        )
+    return Layout(delimiter, names, None, len(first.cells), start, first.figures[0])
+
+
+def _names_by_position(row: Row, schema: Schema) -> tuple[str, ...] | None:
+    width, trailing_separator = len(row.cells), row.cells[-1] == ""
+    return schema.names_for_width(width) or schema.names_for_width(width - trailing_separator)
+
+
+def _filled_names(row: Row) -> tuple[str, ...]:
+    """Empty names become column_N, but for those that trailing separators make."""
+    count = max((place + 1 for place, cell in enumerate(row.cells) if cell), default=1)
+    return tuple(cell or numbered for cell, numbered in zip(row.cells, numbered_names(count), strict=False))
+
+
+def _header_names(header: Row, source: str) -> tuple[str, ...]:
+    _check_width(len(header.cells) - (header.cells[-1] == ""), source)
+    names = _filled_names(header)
+    if twice := [name for name, times in Counter(names).items() if times > 1]:
+        raise ImmunoError(f"{source}: duplicate column name {listing(twice)} in the header")
+    return names
+
+
+def _numeric_places(names: tuple[str, ...], below: list[Row], schema: Schema | None) -> list[int]:
+    if schema is None:
+        return numeric_places(below)
+    return find_columns([column.name for column in schema.columns if column.kind == "numeric"], names)
+
+
+def _check_width(count: int, source: str) -> None:
+    if count > limits.COLUMNS:
+        raise ImmunoError(f"{source} has more columns than the limit of {limits.COLUMNS:,}")

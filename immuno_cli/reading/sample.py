@@ -1,0 +1,135 @@
+"""The rows of any number of files, or an even sample of them, held in bounded memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+import polars as pl
+
+from immuno_cli.columns.labels import LabelSet
+from immuno_cli.columns.schema import Schema
+from immuno_cli.columns.table import Table, find_columns
+from immuno_cli.errors import ImmunoError, counted, listing
+from immuno_cli.numeric.arrays import Floats, Ints, Mask
+from immuno_cli.reading.blocks import Block
+from immuno_cli.reading.reader import TableReader
+from immuno_cli.reading.records import totals_pattern
+from immuno_cli.reading.sources import source_name
+from immuno_cli.reading.thinning import Piece, Thinner
+from immuno_cli.settings import Reading, Settings
+
+
+@dataclass(frozen=True)
+class Sample(Table):
+    """A table made of one block for each file, with the first file's columns."""
+
+    parts: list[Block]
+    # Each row's number in the whole input. Each new file skips one, so that it does not continue the last.
+    numbers_in_input: Ints
+    rows_read: int
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.parts[0].names
+
+    def __len__(self) -> int:
+        return len(self.numbers_in_input)
+
+    @property
+    def breaks(self) -> Mask:
+        return np.diff(self.numbers_in_input, prepend=-2) > 1
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed about the top and the end of each file."""
+        notes = []
+        for part in self.parts:
+            header = part.layout.header
+            if header is None:
+                notes.append(f"{part.source} has no header, so its first row is data")
+            if skipped := part.layout.skip - (0 if header is None else len(header.splitlines())):
+                notes.append(f"{part.source}: {counted(skipped, 'line')} of titles or units skipped")
+            # Where rows start with words, "Total" may be one of them, so the user must decide.
+            totals = part.records.str.contains(totals_pattern(part.layout.delimiter))
+            if totals[-1] and totals.sum() == 1:
+                notes.append(
+                    f"{part.place(len(part) - 1)} was learned, but looks like totals; if so, delete it"
+                )
+        return notes
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.cumsum([0, *map(len, self.parts)])
+
+    def _places(self, part: Block, columns: Sequence[int]) -> Ints:
+        return np.array(
+            find_columns([self.names[column] for column in columns], part.names, part.source), int
+        )
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        return np.vstack([part.numbers(self._places(part, columns).tolist()) for part in self.parts])
+
+    def cells(self, rows: Ints, columns: Ints) -> pl.Series:
+        if len(self.parts) == 1:
+            return self.parts[0].cells(rows, columns)
+        owners = self._starts.searchsorted(rows, "right") - 1
+        wanted, which = np.unique(columns, return_inverse=True)
+        pieces = [
+            part.cells(
+                rows[owners == index] - self._starts[index],
+                self._places(part, wanted.tolist())[which[owners == index]],
+            )
+            for index, part in enumerate(self.parts)
+        ]
+        return pl.concat(pieces).gather(np.argsort(np.argsort(owners, kind="stable")))
+
+    def place(self, row: int) -> str:
+        owner = int(self._starts.searchsorted(row, "right")) - 1
+        return self.parts[owner].place(row - self._starts[owner])
+
+
+def read_sample(
+    paths: Sequence[str],
+    reading: Reading,
+    settings: Settings,
+    normal_only: bool = False,
+    whole: bool = False,
+    schema: Schema | None = None,
+    progress: Callable[[int], None] = lambda size: None,
+) -> Sample:
+    """Read to the end. Past the size limits, keep stretches of rows spread evenly over the input."""
+    label_column = settings.label_column if normal_only else None
+    labels = LabelSet(label_column, settings.normal_label) if label_column else None
+    thinner = Thinner(stretch=max(200, 5 * settings.window_rows), keep_all=whole)
+    rows_read = number = 0
+    for file, path in enumerate(paths):
+        for block in _filled_rows(TableReader(path, reading, schema, progress=progress).blocks()):
+            rows = np.flatnonzero(labels.read(block)[0]) if labels else np.arange(len(block))
+            thinner.add(Piece(file, block[rows], number + file + rows))
+            rows_read += len(rows)
+            number += len(block)
+    if labels and number:
+        labels.check()
+    if not thinner.pieces:
+        wanted = "normal rows" if number else "rows"
+        raise ImmunoError(f"no {wanted} in {listing(map(source_name, paths))}")
+    parts = [_joined(list(pieces)) for _, pieces in groupby(thinner.pieces, lambda piece: piece.file)]
+    return Sample(parts, np.concatenate([piece.numbers for piece in thinner.pieces]), rows_read)
+
+
+def _filled_rows(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Without rows of bare separators. A ragged row is an error here."""
+    for block in blocks:
+        filled = block.records.str.strip_chars(f' \t"{block.layout.delimiter}') != ""
+        if filled.any():
+            block = block if filled.all() else block[np.flatnonzero(filled.to_numpy())]
+            block.refuse_ragged()
+            yield block
+
+
+def _joined(pieces: list[Piece]) -> Block:
+    records = pl.concat([piece.block.records for piece in pieces], rechunk=True)
+    lines = np.concatenate([piece.block.lines for piece in pieces])
+    return replace(pieces[0].block, records=records, lines=lines)

@@ -1,0 +1,1 @@
+"""Model and state files. docs/file-formats.md describes them."""

@@ -1,0 +1,138 @@
+"""Dataclasses of arrays as .npz files without pickles, checked throughout when they are read."""
+
+import json
+import math
+import zipfile
+from dataclasses import MISSING, fields, is_dataclass
+from enum import EnumType
+from pathlib import Path
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin
+
+import numpy as np
+
+from immuno_cli import limits
+from immuno_cli.atomic import replacing
+from immuno_cli.errors import ImmunoError, listing
+from immuno_cli.store import format1
+from immuno_cli.stored import TAGS
+
+Stored = TypeVar("Stored")
+FORMAT_VERSION = 2
+# Each takes the metadata and arrays of its version to those of the next.
+_UPGRADES = {1: format1.upgrade}
+_NPY_HEADER_BYTES = 256
+
+
+def write_archive(path: str | Path, content: object) -> None:
+    arrays: dict[str, Any] = {}
+    metadata = {"format_version": FORMAT_VERSION, **_flatten(content, "", arrays)}
+    arrays["metadata"] = np.array(json.dumps(metadata))
+    if sum(array.nbytes + _NPY_HEADER_BYTES for array in arrays.values()) > limits.MODEL_BYTES:
+        raise ImmunoError(
+            f"{path} would pass the limit of {limits.MODEL_BYTES >> 20} MiB; lower --max-detectors"
+        )
+    with replacing(path) as stream:
+        np.savez(stream, **arrays)
+
+
+def _flatten(value: Any, key: str, arrays: dict[str, Any]) -> Any:
+    """JSON for the value. Arrays go to `arrays`, under the path of their field."""
+    if is_dataclass(value):
+        parts = {
+            item.name: _flatten(getattr(value, item.name), f"{key}.{item.name}", arrays)
+            for item in fields(value)
+            if getattr(value, item.name) is not None or item.default is not None
+        }
+        return {"type": TAGS[type(value)], **parts}
+    if isinstance(value, np.ndarray):
+        arrays[key[1:]] = value
+        return key[1:]
+    if isinstance(value, tuple):
+        return [_flatten(item, f"{key}.{index}", arrays) for index, item in enumerate(value)]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def read_archive(path: str | Path, kind: type[Stored], sizes: dict[str, int] | None = None) -> Stored:
+    """`sizes` holds the model-wide array sizes: those given are enforced, and those found are added."""
+    noun = TAGS[kind]
+    with Path(path).open("rb") as stream:
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                if sum(member.file_size for member in archive.infolist()) > limits.MODEL_BYTES:
+                    raise ImmunoError(
+                        f"{path} unpacks to more than the limit of {limits.MODEL_BYTES >> 20} MiB"
+                    )
+                if damaged := archive.testzip():
+                    raise ValueError(f"wrong checksum in {damaged}")
+            stream.seek(0)
+            with np.load(stream, allow_pickle=False) as members:
+                arrays = dict(members)
+            metadata = json.loads(arrays.pop("metadata").item())
+            if (found := metadata.pop("format_version")) > FORMAT_VERSION:
+                raise ImmunoError(
+                    f"{path} has format version {found}, and this immuno reads {FORMAT_VERSION}; "
+                    "upgrade immuno"
+                )
+            if found != FORMAT_VERSION and found not in _UPGRADES:
+                raise ValueError(f"there is no format version {found}")
+            for version in range(found, FORMAT_VERSION):
+                metadata, arrays = _UPGRADES[version](metadata, arrays)
+            return _restore(kind, metadata, arrays, {} if sizes is None else sizes)
+        except ImmunoError:
+            raise
+        # Damaged bytes fail in the zip, npy and JSON readers in more ways than can be listed.
+        except Exception as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+            raise ImmunoError(f"{path} is not an immuno {noun} file, or is damaged ({cause})") from None
+
+
+def _restore(kind: Any, value: Any, arrays: Any, sizes: dict[str, int]) -> Any:
+    origin, options = get_origin(kind), get_args(kind)
+    if kind is Any:
+        return value
+    if origin is UnionType:
+        if value is None and type(None) in options:
+            return None
+        stored_type = value.get("type") if isinstance(value, dict) else None
+        return _restore(
+            next((o for o in options if TAGS.get(o, "") == stored_type), options[0]), value, arrays, sizes
+        )
+    if origin is tuple and isinstance(value, list):
+        return tuple(_restore(options[0], item, arrays, sizes) for item in value)
+    if origin is dict:
+        return {key: _restore(options[1], item, arrays, sizes) for key, item in value.items()}
+    if isinstance(kind, EnumType):
+        return kind(value)
+    if kind in TAGS:
+        return _restore_fields(kind, value, arrays, sizes)
+    if type(value) is not kind and not (kind is float and type(value) is int):
+        raise ValueError(f"{str(value)[:40]} is of the wrong type")
+    if kind is float and not math.isfinite(value):
+        raise ValueError("a number is not finite")
+    return value
+
+
+def _restore_fields(kind: type, value: Any, arrays: Any, sizes: dict[str, int]) -> Any:
+    if value["type"] != TAGS[kind]:
+        raise ValueError(f"it holds a {value['type']}")
+    if unknown := set(value) - {"type", *(item.name for item in fields(kind))}:
+        raise ValueError(f"it holds {listing(sorted(unknown))}, which only a newer immuno can know")
+    parts, own_sizes = {}, dict[str, int]()
+    for item in fields(kind):
+        # A part that has a default is optional, so a file from before it was added still opens.
+        if item.name not in value and (item.default, item.default_factory) != (MISSING, MISSING):
+            continue
+        if "sizes" not in item.metadata:
+            parts[item.name] = _restore(item.type, value[item.name], arrays, sizes)
+            continue
+        key, wanted = value[item.name], item.metadata["sizes"]
+        array = parts[item.name] = arrays[key]
+        if array.dtype.kind != item.metadata["kind"] or array.ndim != len(wanted):
+            raise ValueError(f"{key} is of the wrong type")
+        for name, size in zip(wanted, array.shape, strict=True):
+            if (sizes if name.isupper() else own_sizes).setdefault(name, size) != size:
+                raise ValueError(f"{key} has the wrong shape")
+        if item.metadata["finite"] and not np.isfinite(array).all():
+            raise ValueError(f"{key} is not finite")
+    return kind(**parts)
