@@ -79,7 +79,7 @@ def v_detector(repeats, count=512):
     )
     generation, whole, theirs = call_seconds(
         lambda: Recipe.of(resolve(given)).place_detectors(
-            SelfSet(train, 10, False), np.random.default_rng(0)
+            SelfSet(train, 10, False, np.zeros(len(train))), np.random.default_rng(0)
         ),
         lambda: own.fit(train),
         lambda: peer.fit(train, np.zeros(len(train), int), verbose=False),

@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -85,6 +86,55 @@ def _window(value: Any) -> int | None:
     return None if str(value).strip().lower() == "auto" else whole(1, limits.WINDOW)(value)
 
 
+_SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
+SEASONS = {"day": _SECONDS["d"], "week": _SECONDS["w"]}
+
+
+def duration(value: Any) -> float:
+    """In seconds."""
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?) ?([smhdw])", name(value))
+    if not found or not float(found[1]):
+        raise ImmunoError(f"'{value}' is not a duration such as 90s, 15m, 6h, 1d or 2w")
+    return float(found[1]) * _SECONDS[found[2]]
+
+
+def written(seconds: float) -> str:
+    """A duration as a user would write it."""
+    unit = next((unit for unit, size in _SECONDS.items() if seconds >= size and seconds % size == 0), None)
+    unit = unit or next((unit for unit, size in _SECONDS.items() if seconds >= 2 * size and unit != "w"), "s")
+    return f"{seconds / _SECONDS[unit]:.3g}{unit}"
+
+
+def _season(value: Any) -> str:
+    word = name(value)
+    if word[:1].isdigit():
+        duration(word)
+        return word
+    try:
+        return choice("auto", "none", *SEASONS)(word)
+    except ImmunoError as error:
+        raise ImmunoError(f"{error}; or give a duration such as 6h") from None
+
+
+def _by_column(parse: Parser, form: str) -> Parser:
+    """For COL=VALUE,... or a mapping of the same. Each pair is kept as that text."""
+
+    def parse_pairs(value: Any) -> tuple[str, ...]:
+        pairs = (
+            tuple(f"{key}={part}" for key, part in value.items())
+            if isinstance(value, Mapping)
+            else names(value)
+        )
+        for pair in pairs:
+            column, _, text = pair.rpartition("=")
+            if not column.strip():
+                raise ImmunoError(f"'{pair}' is not of the form {form}")
+            parse(text)
+        return pairs
+
+    return parse_pairs
+
+
 def _delimiter(value: Any) -> str:
     mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(str(value).lower(), str(value))
     if len(mark) != 1 or mark.isalnum() or mark in '"\r\n.-' or not mark.isascii():
@@ -130,7 +180,18 @@ class Settings:
         512, whole(1, limits.DETECTORS), "N", "Most detectors to keep (512; matrix 200)."
     )
     seed: int = setting(0, whole(0, 2**31), "N", "Seed of all random choices (0).")
+    season: str = setting("auto", _season, "WORD", "Rhythm: auto, none, day, week or a duration.")
 
+    direction: tuple[str, ...] = setting(
+        (),
+        _by_column(choice("up", "down"), "COL=up or COL=down"),
+        "COL=up",
+        "Alarm on one side only: up or down.",
+        "Columns",
+    )
+    tolerance: tuple[str, ...] = setting(
+        (), _by_column(radius, "COL=AMOUNT"), "COL=N", "A smaller deviation cannot alarm.", "Columns"
+    )
     columns: tuple[str, ...] = setting((), names, "A,B", "Learn from these columns only.", "Columns")
     ignore: tuple[str, ...] = setting((), names, "A,B", "Leave these columns out.", "Columns")
     categorical: tuple[str, ...] = setting((), names, "A,B", "Read these columns as categories.", "Columns")

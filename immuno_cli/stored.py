@@ -18,6 +18,7 @@ def stored(tag: str) -> Callable[[Class], Class]:
     return declare
 
 
-def shaped(*sizes: str, kind: str = "f", finite: bool = True) -> Any:
+def shaped(*sizes: str, kind: str = "f", finite: bool = True, optional: bool = False) -> Any:
     """Declare an array field. A size in capitals holds across the model, others within the one object."""
-    return field(metadata={"sizes": sizes, "kind": kind, "finite": finite})
+    notes = {"sizes": sizes, "kind": kind, "finite": finite}
+    return field(default=None, metadata=notes) if optional else field(metadata=notes)

@@ -98,5 +98,5 @@ def test_one_restless_column_does_not_silence_the_guards_of_others(rng):
 
 def test_the_row_after_a_spike_is_normal_at_window_one():
     log = sensor_log(1100, memories=(0.0, 0.0))
-    results = AnomalyDetector().fit(log.head(1000)).explain(changed(log.tail(100), "s0", [50], 100))
-    assert results["anomaly_status"][50:52].to_list() == ["anomaly", "normal"]
+    results = AnomalyDetector().fit(log.head(1000)).explain(changed(log.tail(100), "s0", [60], 100))
+    assert results["anomaly_status"][60:62].to_list() == ["anomaly", "normal"]

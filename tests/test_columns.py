@@ -102,7 +102,7 @@ def test_left_out_until_asked_for(name, values, reason):
 
 def test_a_meter_in_a_log_is_a_counter_even_if_it_rests():
     table = sensor_log(500).with_columns(energy=RNG.poisson(0.3, 500).cumsum())
-    assert schema_of(table).left_out["energy"] == "counter"
+    assert schema_of(table).columns[-1].kind == "counter"
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from immuno_cli.model.expectation import Expectation
 from immuno_cli.model.features import Summaries
 from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.track import follow
-from immuno_cli.numeric.clusters import strangeness, suspects
+from immuno_cli.numeric.clusters import strangeness
 from immuno_cli.numeric.covariance import Covariance
 from immuno_cli.numeric.distances import nearest
 from immuno_cli.settings import resolve
@@ -33,15 +33,19 @@ def whitened(covariance, rows):
     return rows @ fractional_matrix_power(dense(covariance), -0.5).real
 
 
+def self_set(points):
+    return SelfSet(points[:300], points.shape[1], False, strangeness(points[:300], np.random.default_rng(1)))
+
+
 def trusted(points):
     """The training rows that negative selection keeps."""
-    return points[:300][~suspects(strangeness(points[:300], np.random.default_rng(1)))]
+    return points[:300][~self_set(points).doubtful()]
 
 
 def fitted(algorithm, points):
     rng = np.random.default_rng(1)
     recipe = Recipe.of(resolve({"algorithm": algorithm, "max_detectors": 60}))
-    return recipe.place_detectors(SelfSet(points[:300], points.shape[1], False), rng)[0]
+    return recipe.place_detectors(self_set(points), rng)[0]
 
 
 def test_nearest_finds_the_nearest_far_from_the_origin(points):

@@ -39,7 +39,7 @@ class Candidates:
 
 def fit(points, columns, rng, **given):
     settings = resolve({"preset": "paper", **given})
-    return Recipe.of(settings).place_detectors(SelfSet(points, columns, False), rng)
+    return Recipe.of(settings).place_detectors(SelfSet(points, columns, False, np.zeros(len(points))), rng)
 
 
 def side_by_side(rows, n):

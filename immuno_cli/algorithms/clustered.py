@@ -9,7 +9,7 @@ from immuno_cli.algorithms import representatives
 from immuno_cli.algorithms.protocol import Generation, Options, SelfSet, Stop
 from immuno_cli.algorithms.shaped import Shaped, Spheres, fit_shaped
 from immuno_cli.errors import ImmunoError
-from immuno_cli.numeric.arrays import Rng, at_most
+from immuno_cli.numeric.arrays import Rng
 from immuno_cli.numeric.clusters import k_means
 
 _MOST_ROWS = 16_000
@@ -31,7 +31,8 @@ def fit(self_set: SelfSet, options: Selection, rng: Rng) -> tuple[Spheres | Shap
         if len(points) > limits.DETECTORS:
             raise ImmunoError(f"--representatives all keeps at most {limits.DETECTORS:,} rows")
         return Spheres(points, np.zeros(len(points))), Generation(Stop.KEPT_ALL)
-    points = at_most(max(_MOST_ROWS, 4 * most), points, rng)
+    self_set = self_set.at_most(max(_MOST_ROWS, 4 * most), rng)
+    points = self_set.points
     if options.representatives == "shells":
         centres = representatives.from_shells(points, most, options.clusters, rng)
     elif options.representatives == "centroids":
@@ -39,5 +40,5 @@ def fit(self_set: SelfSet, options: Selection, rng: Rng) -> tuple[Spheres | Shap
     elif self_set.summarised or most < 3:
         centres, _ = k_means(points, min(most, _MOST_WINDOW_SPHERES), rng)
     else:
-        return fit_shaped(points, most, rng), Generation()
+        return fit_shaped(self_set, most, rng), Generation()
     return Spheres(centres, np.zeros(len(centres))), Generation()

@@ -9,8 +9,7 @@ import numpy as np
 
 from immuno_cli.algorithms.protocol import Generation, Options, SelfSet, Stop
 from immuno_cli.errors import ImmunoError
-from immuno_cli.numeric.arrays import Floats, Mask, Rng, at_most
-from immuno_cli.numeric.clusters import strangeness, suspects
+from immuno_cli.numeric.arrays import Floats, Mask, Rng
 from immuno_cli.numeric.covariance import Covariance
 
 _BATCH = 128
@@ -34,10 +33,11 @@ class Placement(Options):
 
 def whitened_self(self_set: SelfSet, rng: Rng) -> tuple[Covariance, Floats]:
     """For the default forms: the metric in which detectors are round, and the self points in it."""
-    points = at_most(_MOST_ROWS, self_set.points, rng)
+    self_set = self_set.at_most(_MOST_ROWS, rng)
+    points = self_set.points
     if self_set.summarised:
         return Covariance.identity(points.shape[1]), points
-    points = points[~suspects(strangeness(points, rng))]
+    points = points[~self_set.doubtful()]
     centred = points - points.mean(axis=0)
     metric = Covariance.fit(centred, floor=0.01 * float((centred**2).mean()) + 1e-6)
     return metric, metric.whiten(points)

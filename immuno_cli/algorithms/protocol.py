@@ -1,15 +1,18 @@
 """What every algorithm takes and gives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import Enum, auto
 from typing import Any, Protocol
 
-from immuno_cli.numeric.arrays import Floats, Rng
+import numpy as np
+
+from immuno_cli.numeric.arrays import Floats, Mask, Rng, at_most
 
 # Published verdicts treat a point this close to a detector's edge as normal, so rounding raises no alarm.
 # Frozen by the model format.
 ROUNDING = 1e-6
+_DOUBTFUL_SHARE = 0.03
 
 
 class Repertoire(Protocol):
@@ -46,6 +49,16 @@ class SelfSet:
     columns: int
     # Window summaries arrive whitened and weighted, and an algorithm must not scale them again.
     summarised: bool
+    # How far each point lies from the bulk of the training rows; all 0 if they were not screened.
+    strangeness: Floats
+
+    def doubtful(self, share: float = _DOUBTFUL_SHARE) -> Mask:
+        """The few points most likely to be faults that slipped into training."""
+        return self.strangeness > np.quantile(self.strangeness, 1 - share, method="higher")
+
+    def at_most(self, count: int, rng: Rng) -> "SelfSet":
+        rows = at_most(count, np.arange(len(self.points)), rng)
+        return replace(self, points=self.points[rows], strangeness=self.strangeness[rows])
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from immuno_cli.algorithms.ellipsoids import Ellipsoids, best_fits
+from immuno_cli.algorithms.protocol import SelfSet
 from immuno_cli.algorithms.ranks import RankScale
 from immuno_cli.numeric.arrays import Floats, Rng
-from immuno_cli.numeric.clusters import k_means, strangeness, suspects
+from immuno_cli.numeric.clusters import k_means
 from immuno_cli.numeric.distances import nearest, squared_distances, tiles
 from immuno_cli.stored import shaped, stored
 
@@ -49,11 +50,11 @@ class Shaped:
         return np.vstack([by_spheres.T, best_fits([self.lenient, self.strict], points)]).T
 
 
-def fit_shaped(points: Floats, most: int, rng: Rng) -> Shaped:
+def fit_shaped(self_set: SelfSet, most: int, rng: Rng) -> Shaped:
+    points = self_set.points
     ranks = RankScale.fit(points)
     ranked = ranks.apply(points)
-    strange = strangeness(ranked, rng)
-    suspect, worst = suspects(strange), suspects(strange, _WORST_SHARE)
+    suspect, worst = self_set.doubtful(), self_set.doubtful(_WORST_SHARE)
     each = min(_MOST_ELLIPSOIDS, most // 3)
     lenient, strict = Ellipsoids.fit(points[~worst], each, rng), Ellipsoids.fit(points[~suspect], each, rng)
     centres, labels = k_means(ranked, most - len(lenient.centres) - len(strict.centres), rng, rounds=5)

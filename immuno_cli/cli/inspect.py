@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 from immuno_cli.cli.display import percent, show_json, show_table
 from immuno_cli.cli.options import ModelPath, Options, command
 from immuno_cli.errors import counted, listing
+from immuno_cli.settings import SEASONS, written
 
 if TYPE_CHECKING:
     from immuno_cli.model.model import Model
@@ -44,8 +45,17 @@ def _data_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
         ("Rows", f"{facts['rows']:,}{sampled}"),
         ("Columns used", "; ".join(f"{listing(names, 60)} ({kind})" for kind, names in kinds.items())),
         ("Left out", listing((f"{name} ({why})" for name, why in facts["left_out"].items()), 60) or "none"),
+        *([("Rhythm", _rhythms(facts["season"]))] if facts["time_column"] else []),
         ("Window", f"{facts['window']} ({facts['window_reason']})"),
     ]
+
+
+def _rhythms(season: dict[str, float]) -> str:
+    words = {SEASONS["day"]: "daily", SEASONS["week"]: "weekly"}
+    columns = defaultdict(list)
+    for name, period in season.items():
+        columns[words.get(int(period)) or f"every {written(period)}"].append(name)
+    return "; ".join(f"{listing(names, 60)} ({word})" for word, names in columns.items()) or "none"
 
 
 def _detector_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:

@@ -10,7 +10,7 @@ from immuno_cli.columns.numbers import ABSENT, is_one_of
 from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.schema import UNSEEN, Column, Schema
 from immuno_cli.columns.table import Table, column_text, find_columns, time_place
-from immuno_cli.columns.times import parse_times
+from immuno_cli.columns.times import one_clock, times_and_clocks
 from immuno_cli.errors import ImmunoError
 from immuno_cli.numeric.arrays import Floats, Mask
 
@@ -40,8 +40,11 @@ def _categories_of(table: Table, place: int, column: Column) -> tuple[pl.Series,
 
 def encode(table: Table, schema: Schema, breaks: Mask | None = None) -> Rows:
     place = time_place(table.names, schema)
-    times = None if place is None else parse_times(column_text(table, place))
-    return Rows.of(_values(table, schema), breaks, times)
+    rows = Rows.of(_values(table, schema), breaks)
+    if place is None:
+        return rows
+    times, clocks = times_and_clocks(column_text(table, place))
+    return replace(rows, times=times, clock=one_clock(clocks, schema.month_first))
 
 
 def _values(table: Table, schema: Schema) -> Floats:

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
+from immuno_cli.columns.rows import steps
 from immuno_cli.columns.schema import Role, column_key
 from immuno_cli.numeric.arrays import Floats
 
@@ -14,6 +15,10 @@ _LABEL = re.compile(
 )
 _EPOCH = re.compile(r"time|(.*[_ .])?(timestamp|date|datetime|ts|epoch|at)(_[mun]?s)?")
 _COUNTER = re.compile(r"(.*[_ ])?(index|idx|row|seq|sequence|counter|uptime|total|step|sample|no|nr|n|#)")
+_NUMBERING = re.compile(r"(.*[_ ])?(index|idx|row|seq|sequence|uptime|step|sample|no|nr|n|number|#)")
+_CALENDAR = re.compile(
+    r"(.*[_ ])?(minute|hour|hr|dow|(week)?day|week(end)?|month|quarter|year)([_ ]of[_ ].*)?"
+)
 _INDEX = re.compile(r"index|idx|row|unnamed: 0")
 _ID = re.compile(r"(?i:(.*[_ ])?(id|uuid|guid|key|serial))|.*[a-z](Id|ID)")
 
@@ -51,10 +56,12 @@ def _is_counter(numbers: Floats, timed: bool, named: bool) -> bool:
     if len(moves) < 2:
         return False
     rises, falls, usual = (moves > 0).sum(), (moves < 0).sum(), np.median(moves)
-    even = usual != 0 and np.isclose(moves, usual, rtol=1e-3, atol=0).mean() > 0.9
+    even = _is_even(moves)
     if named and (even or (rises >= 30 and falls <= 0.02 * rises)):
         return True
-    # What starts again several times is a cycle, such as the hour of the day or a tank's level.
+    if timed and rises >= 30 and falls <= 0.02 * rises and _restarts(numbers):
+        return True
+    # What else turns several times is a cycle, such as a tank's level.
     if min(rises, falls) > 2:
         return False
     if even and abs(usual) == 1 and len(moves) >= 5:
@@ -66,3 +73,47 @@ def _is_counter(numbers: Floats, timed: bool, named: bool) -> bool:
     # Numbers given out in order grow steadily, where a sorted measure has long steps in its tails.
     steady = np.corrcoef(np.cumsum(moves), np.arange(len(moves)))[0, 1] > 0.995
     return bool(steady and rises > 0.98 * len(moves) and (moves % 1 == 0).all())
+
+
+def _is_even(moves: Floats) -> bool:
+    usual = np.median(moves)
+    return bool(usual != 0 and np.isclose(moves, usual, rtol=1e-3, atol=0).mean() > 0.9)
+
+
+def _restarts(numbers: Floats) -> bool:
+    """Whether each fall goes most of the way to zero, from heights that differ as a cycle's would not."""
+    falls = np.flatnonzero(np.diff(numbers) < 0)
+    heights = numbers[falls]
+    alike = len(falls) > 2 and heights[1:].min() > 0.8 * heights.max()
+    return bool((numbers[falls + 1] < heights / 2).all() and not alike)
+
+
+def has_rate(name: str, numbers: Floats, times: Floats) -> bool:
+    """Whether a counter counts something that happens, and not just the rows or the time."""
+    moves, lengths = np.diff(np.clip(numbers, -1e100, 1e100)), steps(times)[1:]
+    known = ~np.isnan(moves) & (lengths > 0)
+    if _NUMBERING.fullmatch(column_key(name)) or not known.any() or np.median(moves[known]) < 0:
+        return False
+    return not _is_even(moves[known]) and not _is_even(moves[known] / lengths[known])
+
+
+def calendar_parts(clock: Floats) -> list[Floats]:
+    """Of each row's time: its minute, hour, weekday, day, week, month and year."""
+    time = pl.from_epoch(pl.Series(clock).cast(pl.Int64, strict=False)).dt
+    parts = (time.minute(), time.hour(), time.weekday(), time.day(), time.week(), time.month(), time.year())
+    return [part.cast(pl.Float64).to_numpy() for part in parts]
+
+
+def repeats_the_time(name: str, values: Floats, parts: list[Floats]) -> bool:
+    """Whether a part of the time gives the value. A category's values are its numbers."""
+    named = bool(_CALENDAR.fullmatch(column_key(name)))
+    distinct = np.unique(values[~np.isnan(values)])
+    if len(distinct) > 60 or not (named or (len(distinct) >= 5 and (np.diff(distinct) == 1).all())):
+        return False
+    for part in parts:
+        pairs = pl.DataFrame([part, values], nan_to_null=True).drop_nulls()
+        kinds = pairs.to_series().n_unique()
+        # A job that runs by the clock is no calendar. Without the name, each part needs a value of its own.
+        if len(pairs) > 2 * kinds > 0 and pairs.n_unique() == kinds and (named or kinds == len(distinct)):
+            return True
+    return False

@@ -7,12 +7,32 @@ import numpy as np
 import polars as pl
 
 from immuno_cli.columns.encode import category_text, check_category_count
-from immuno_cli.columns.exclusions import reason_against_numbers, reason_against_words
+from immuno_cli.columns.exclusions import (
+    calendar_parts,
+    has_rate,
+    reason_against_numbers,
+    reason_against_words,
+    repeats_the_time,
+)
 from immuno_cli.columns.numbers import NO_NUMBER, is_one_of, parse_numbers
 from immuno_cli.columns.rows import steps
-from immuno_cli.columns.schema import RESULT_COLUMNS, Column, Role, Schema, column_key, numbered_names
+from immuno_cli.columns.schema import (
+    RESULT_COLUMNS,
+    Column,
+    Role,
+    Schema,
+    column_key,
+    numbered_names,
+    sharing_slots,
+)
 from immuno_cli.columns.table import Table, column_text, find_columns
-from immuno_cli.columns.times import parse_times, parse_timestamps
+from immuno_cli.columns.times import (
+    is_month_first,
+    one_clock,
+    parse_times,
+    parse_timestamps,
+    times_and_clocks,
+)
 from immuno_cli.errors import ImmunoError, listing
 from immuno_cli.numeric.arrays import Floats
 from immuno_cli.settings import Settings
@@ -46,6 +66,11 @@ def choose_schema(table: Table, settings: Settings) -> Schema:
     candidates = [place for place in kinds if place not in reasons]
     numeric = [place for place in candidates if kinds[place] == "numeric"]
     numbers = dict(zip(numeric, table.numbers(numeric).T, strict=True))
+    times, parts, month_first = None, [], False
+    if clock is not None:
+        times, shown = times_and_clocks(column_text(table, clock))
+        month_first = is_month_first(shown)
+        parts = calendar_parts(one_clock(shown, month_first))
     columns = []
     for place in candidates:
         asked = place in only or place in categorical or len(names) == 1
@@ -54,8 +79,10 @@ def choose_schema(table: Table, settings: Settings) -> Schema:
             found = Role.RESULT
         elif kinds[place] == "timestamp":
             found = Role.TIMESTAMP
+        elif parts and not asked and repeats_the_time(names[place], _codes(table, place, numbers), parts):
+            found = Role.CALENDAR
         elif kinds[place] == "numeric":
-            found = _numeric_feature(names, place, numbers[place], asked, timed=clock is not None)
+            found = _numeric_feature(names, place, numbers[place], asked, times)
         else:
             found = _categorical_feature(table, place, asked, timed=clock is not None)
         if isinstance(found, Column):
@@ -67,7 +94,9 @@ def choose_schema(table: Table, settings: Settings) -> Schema:
     if not columns:
         why = listing(f"{name} ({reason})" for name, reason in left_out.items())
         raise ImmunoError(f"no column to learn from: {why}; name the columns with --columns")
-    return Schema(tuple(columns), None if clock is None else names[clock], tuple(names), left_out)
+    return Schema(
+        sharing_slots(columns), None if clock is None else names[clock], tuple(names), left_out, month_first
+    )
 
 
 def _kind_of(table: Table, place: int) -> str:
@@ -94,6 +123,13 @@ def _places(wanted: Sequence[str | None], names: Sequence[str]) -> set[int]:
     return set(find_columns([name for name in wanted if name], names))
 
 
+def _codes(table: Table, place: int, numbers: dict[int, Floats]) -> Floats:
+    """The column's numbers, or a number for each of its texts."""
+    return (
+        numbers[place] if place in numbers else column_text(table, place).rank("dense").cast(float).to_numpy()
+    )
+
+
 def _given_clock(table: Table, name: str) -> int:
     place = find_columns([name], table.names)[0]
     if np.isnan(parse_times(column_text(table, place))).all():
@@ -117,16 +153,18 @@ def _find_clock(table: Table, kinds: dict[int, str]) -> int | None:
 
 
 def _numeric_feature(
-    names: list[str], place: int, numbers: Floats, asked: bool, timed: bool
+    names: list[str], place: int, numbers: Floats, asked: bool, times: Floats | None
 ) -> Column | Role:
     """The column as a feature, or the reason to leave it out."""
-    numbers = numbers[np.isfinite(numbers)]
-    if not len(numbers):
+    name, finite = names[place], numbers[np.isfinite(numbers)]
+    if not len(finite):
         return Role.EMPTY
     # Data frames write their index as a first column without a name.
-    unnamed_first = place == 0 and names[0] == "column_1" and tuple(names) != numbered_names(len(names))
-    reason = None if asked else reason_against_numbers(names[place], numbers, timed, unnamed_first)
-    return reason or Column(names[place])
+    unnamed_first = place == 0 and name == "column_1" and tuple(names) != numbered_names(len(names))
+    reason = reason_against_numbers(name, finite, times is not None, unnamed_first)
+    if reason is Role.COUNTER and times is not None and not unnamed_first and has_rate(name, numbers, times):
+        return Column(name, "counter")
+    return Column(name) if asked or reason is None else reason
 
 
 def _categorical_feature(table: Table, place: int, asked: bool, timed: bool) -> Column | Role:

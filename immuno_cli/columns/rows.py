@@ -6,7 +6,9 @@ import numpy as np
 
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
 
-HOUR, DAY = 3_600, 86_400
+HOUR, DAY, WEEK = 3_600, 86_400, 604_800
+# The first one of 1970.
+MONDAY = 4 * DAY
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,8 @@ class Rows:
     breaks: Mask
     # Two readings of each row's time, day first and month first; None without a time column.
     times: Floats | None
+    # The time as a wall clock showed it, in seconds since 1970; NaN where it is no timestamp.
+    clock: Floats | None = None
 
     @classmethod
     def of(cls, values: Floats, breaks: Mask | None = None, times: Floats | None = None) -> "Rows":
@@ -26,7 +30,8 @@ class Rows:
         return len(self.values)
 
     def __getitem__(self, rows: slice | Ints) -> "Rows":
-        return Rows(self.values[rows], self.breaks[rows], None if self.times is None else self.times[rows])
+        times, clock = (None if part is None else part[rows] for part in (self.times, self.clock))
+        return Rows(self.values[rows], self.breaks[rows], times, clock)
 
 
 def steps(times: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Which columns a model reads, and how their values become numbers."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -13,6 +13,8 @@ from immuno_cli.stored import stored
 
 UNSEEN = -1.0
 _MOST_SLOTS = 32
+# Of all columns together, as memory grows with rows times slots. No column gets fewer than 2.
+_ALL_SLOTS = 400
 RESULT_COLUMNS = ("anomaly_score", "anomaly_p", "anomaly_status", "anomaly_level", "anomaly_reason")
 
 
@@ -38,6 +40,7 @@ class Role(StrEnum):
     ID = "id"
     COUNTER = "counter"
     FREE_TEXT = "free text"
+    CALENDAR = "repeats the time"
     LIKE_LABEL = "looks like a label"
 
 
@@ -45,16 +48,24 @@ class Role(StrEnum):
 @dataclass(frozen=True)
 class Column:
     name: str
+    # numeric, counter, categorical or boolean. A counter is watched by its rate.
     kind: str = "numeric"
     # Most frequent first. A cell's value is its index here, or UNSEEN.
     categories: tuple[str, ...] = ()
     # How many of the categories get a 0/1 input of their own.
     slots: int = 0
 
-    def ranking(self, counts: Mapping[str, int]) -> "Column":
+    def ranking(self, counts: Mapping[str, int], most_slots: int = _MOST_SLOTS) -> "Column":
         """This column, with the categories that come this often."""
         categories = tuple(sorted(counts, key=lambda category: (-counts[category], category)))
-        return replace(self, categories=categories, slots=min(len(categories), _MOST_SLOTS))
+        return replace(self, categories=categories, slots=min(len(categories), most_slots))
+
+
+def sharing_slots(columns: Sequence[Column]) -> tuple[Column, ...]:
+    most = next(
+        (n for n in range(_MOST_SLOTS, 2, -1) if sum(min(c.slots, n) for c in columns) <= _ALL_SLOTS), 2
+    )
+    return tuple(replace(column, slots=min(column.slots, most)) for column in columns)
 
 
 @stored("schema")
@@ -65,6 +76,8 @@ class Schema:
     # All columns of the training data, in order: the names for input that comes without a header.
     header: tuple[str, ...] = ()
     left_out: dict[str, Role] = field(default_factory=dict)
+    # How the time column writes 01/02/2024.
+    month_first: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -87,7 +100,11 @@ class Schema:
 
     @cached_property
     def categorical(self) -> Mask:
-        return np.array([column.kind != "numeric" for column in self.columns])
+        return np.array([column.kind in ("categorical", "boolean") for column in self.columns])
+
+    @cached_property
+    def counters(self) -> Ints:
+        return np.flatnonzero([column.kind == "counter" for column in self.columns])
 
     @cached_property
     def sources(self) -> Ints:

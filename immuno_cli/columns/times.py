@@ -19,36 +19,48 @@ _DAY_FIRST, _MONTH_FIRST = ["%d %m %y", "%d %m %Y"], ["%m %d %y", "%m %d %Y"]
 
 def parse_timestamps(cells: pl.Series) -> Floats:
     """Seconds since 1970 under two readings, day first and month first; NaN where a cell is no time."""
+    return _timestamps(cells)[0]
+
+
+def _timestamps(cells: pl.Series) -> tuple[Floats, Floats]:
+    """Those readings, and the same without regard to the zone."""
     # Most logs use ISO 8601, which Polars reads many times faster than the general pattern.
     iso = cells.str.replace("T", " ", literal=True).str.strip_suffix("Z")
     iso = iso.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False, time_unit="us", cache=False)
-    seconds = np.repeat(iso.dt.epoch("us").to_numpy()[:, None] / 1e6, 2, axis=1)
-    others = np.isnan(seconds[:, 0])
+    clocks = np.repeat(iso.dt.epoch("us").to_numpy()[:, None] / 1e6, 2, axis=1)
+    times, others = clocks.copy(), np.isnan(clocks[:, 0])
     if others.any():
-        seconds[others] = _parse_spelled(cells.filter(others))
-    return seconds
+        spelled = _parse_spelled(cells.filter(others))
+        clocks[others], times[others] = spelled[:, :2], spelled[:, :2] - spelled[:, 2:]
+    return times, clocks
 
 
 def _parse_spelled(cells: pl.Series) -> Floats:
+    """Three columns: the two readings of the clock, and how far its zone is ahead."""
     cells = cells.str.strip_chars(" []").str.replace(_COMPACT, "${1} ${2}:${3}:${4}")
-    parts = cells.str.extract_groups(_CLOCK).struct.unnest().select(date=_date_text(), clock=_clock_seconds())
+    parts = cells.str.extract_groups(_CLOCK).struct.unnest()
+    parts = parts.select(date=_date_text(), clock=_clock_seconds(), zone=_zone_seconds())
     # Many rows share a date, so each is tried in the many formats only once.
     dates = parts.select(pl.col("date").unique()).with_columns(
         day_first=_midnight(_DAY_FIRST + _ONE_WAY_DATES), month_first=_midnight(_MONTH_FIRST)
     )
     joined = parts.join(dates, on="date", how="left", maintain_order="left")
-    return joined.select(pl.col("day_first", "month_first") + pl.col("clock")).to_numpy()
+    return joined.select(pl.col("day_first", "month_first") + pl.col("clock"), "zone").to_numpy()
+
+
+def _part(name: str) -> pl.Expr:
+    return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
 
 
 def _clock_seconds() -> pl.Expr:
-    def part(name: str) -> pl.Expr:
-        return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
-
     half = pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(part("hour")).otherwise(part("hour") % 12 + 12 * (half == "pm"))
+    hour = pl.when(half.is_null()).then(_part("hour")).otherwise(_part("hour") % 12 + 12 * (half == "pm"))
+    return hour * HOUR + _part("minute") * 60 + _part("second")
+
+
+def _zone_seconds() -> pl.Expr:
     sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    zone = sign * (part("zone") * HOUR + part("zone_minute") * 60)
-    return hour * HOUR + part("minute") * 60 + part("second") - zone
+    return sign * (_part("zone") * HOUR + _part("zone_minute") * 60)
 
 
 def _date_text() -> pl.Expr:
@@ -69,19 +81,41 @@ def _midnight(formats: list[str]) -> pl.Expr:
 
 def parse_times(cells: pl.Series) -> Floats:
     """As `parse_timestamps`, but plain numbers count too, in their own unit."""
+    return times_and_clocks(cells)[0]
+
+
+def times_and_clocks(cells: pl.Series) -> tuple[Floats, Floats]:
+    """Those times, and both readings of the wall clock, which a plain number does not have."""
     numbers = cells.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if numbers.null_count() == len(cells):
+        return _timestamps(cells)
     values = numbers.to_numpy(writable=True)
     values[np.abs(values) > _LATEST] = np.nan
     # Epoch times in milli-, micro- or nanoseconds become seconds, so that they agree with other spellings.
     for unit in (1e3, 1e6, 1e9):
         values[(values > 1e9 * unit) & (values < 4e9 * unit)] /= unit
     times = np.column_stack([values, values])
+    clocks = np.where((times > 1e9) & (times < 4e9), times, np.nan)
     spelled = numbers.is_null().to_numpy()
     if spelled.any():
-        times[spelled] = parse_timestamps(cells.filter(spelled))
+        times[spelled], clocks[spelled] = _timestamps(cells.filter(spelled))
     # 20240131 and 20240131120000 may be dates or counts, so the second reading is the date.
     for size, unit in ((1e7, DAY), (1e13, 1)):
         dated = (values > 1.9 * size) & (values < 2.2 * size)
         if dated.any():
-            times[dated, 1] = parse_timestamps(cells.filter(dated))[:, 0] / unit
-    return times
+            clocks[dated] = parse_timestamps(cells.filter(dated))[:, :1]
+            times[dated, 1] = clocks[dated, 0] / unit
+    return times, clocks
+
+
+def is_month_first(clocks: Floats) -> bool:
+    """Whether more of the dates can be read that way, or else time passes more evenly under it."""
+    unread = np.isnan(clocks).sum(axis=0)
+    day_first, month_first = zip(unread, np.nansum(np.abs(np.diff(clocks, axis=0)), axis=0), strict=True)
+    return bool(month_first < day_first)
+
+
+def one_clock(clocks: Floats, month_first: bool) -> Floats:
+    """A date that cannot be read the usual way is read the other."""
+    usual, other = clocks.T[::-1] if month_first else clocks.T
+    return np.where(np.isnan(usual), other, usual)

@@ -36,12 +36,23 @@ def summary(model: Model) -> dict[str, Any]:
         "left_out": schema.left_out,
         "time_column": schema.time_column,
         "gap_limit": model.gap_limit,
+        "season": season(model),
         "window": model.window,
         "threshold": model.threshold,
         "false_alarm_rate": model.cut.rate if isinstance(model.cut, RateCut) else None,
         "least_false_alarm_rate": model.calibration.least_rate,
         **asdict(Facts()) | model.facts,
         "settings": model.settings,
+    }
+
+
+def season(model: Model) -> dict[str, float]:
+    """The period of each column that has one, in seconds."""
+    periods = model.rhythm.periods.tolist() if model.rhythm else []
+    return {
+        name: int(period) if period % 1 == 0 else period
+        for name, period in zip(model.schema.names, periods, strict=False)
+        if period
     }
 
 

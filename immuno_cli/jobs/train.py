@@ -9,19 +9,22 @@ from immuno_cli.columns.encode import encode
 from immuno_cli.columns.numbers import NO_NUMBER, is_one_of
 from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.schema import Schema
-from immuno_cli.columns.table import Table, find_columns
-from immuno_cli.errors import counted, listing
+from immuno_cli.columns.table import Table, find_columns, row_times
+from immuno_cli.errors import ImmunoError, counted, listing, printable
 from immuno_cli.jobs.summary import Facts
 from immuno_cli.judging.judge import Judge
-from immuno_cli.model.fit import LARGEST, fit_model, least_rows
+from immuno_cli.model.fit import Fitted, fit_model
 from immuno_cli.model.memory import advance
 from immuno_cli.model.model import Model, Status
 from immuno_cli.model.recipe import Recipe
+from immuno_cli.model.screening import episodes
 from immuno_cli.model.window_choice import Why
-from immuno_cli.numeric.arrays import Mask
+from immuno_cli.numeric.arrays import Mask, medians
 from immuno_cli.numeric.scaling import standardised
 from immuno_cli.settings import Settings
 
+_MOST_FAULTS_TOLD = 8
+_LEAST_EARLIER_ROWS = 30
 _STOPS = {
     Stop.CLUSTERED: "clustering finished",
     Stop.KEPT_ALL: "every row kept",
@@ -50,15 +53,15 @@ def train(table: Table, breaks: Mask | None, schema: Schema, settings: Settings,
         coverage=fitted.generation.coverage,
         window_reason=_WINDOW_REASONS[fitted.window.why].format(fitted.window.correlation),
         held_out_rate=float((model.calibration.held_out > np.float32(model.threshold)).mean()),
-        mode_rows=fitted.mode_rows,
-        notes=_cell_notes(table, rows, schema, fitted.unlearned),
+        mode_rows=tuple(map(len, fitted.screening.modes if fitted.screening else ())),
+        notes=_cell_notes(table, rows, schema) + _fault_notes(table, schema, fitted),
     )
     if schema.time_column is not None or recipe.window_rows > 1:
-        facts = _with_drift(facts, model, rows, replace(recipe, window=model.window), jobs)
+        facts = _with_drift(facts, fitted, rows, replace(recipe, window=model.window), jobs)
     return replace(model, settings=asdict(replace(settings, window=model.window)), facts=asdict(facts))
 
 
-def _cell_notes(table: Table, encoded: Rows, schema: Schema, unlearned: Mask) -> tuple[str, ...]:
+def _cell_notes(table: Table, encoded: Rows, schema: Schema) -> tuple[str, ...]:
     names, notes = schema.names, []
     places = np.array(find_columns(names, table.names))
     rows, columns = np.nonzero(np.isnan(encoded.values))
@@ -69,28 +72,50 @@ def _cell_notes(table: Table, encoded: Rows, schema: Schema, unlearned: Mask) ->
                 counts = listing(f"{names[c]} {n:,}" for c, n in enumerate(np.bincount(columns[these])) if n)
                 first = table.place(rows[these][0])
                 notes.append(f"{counted(these.sum(), f'{word} cell')} ({counts}), first at {first}")
-    rows, columns = np.nonzero(unlearned)
-    for row, column in zip(rows[:5], columns[:5], strict=True):
-        value = f"{names[column]}={encoded.values[row, column]:.10g}"
-        notes.append(
-            f"suspect row at {table.place(row)}: {value} is far from all others, and was not learned"
-        )
-    if len(rows) > 5:
-        notes.append(f"{counted(len(rows) - 5, 'more suspect cell')} not learned")
     return tuple(notes)
 
 
-def _with_drift(facts: Facts, model: Model, rows: Rows, recipe: Recipe, jobs: int) -> Facts:
-    """Train again on the first three quarters, and see how the last one fares."""
-    schema, cut = model.schema, len(rows) * 3 // 4
-    if (advance(model, rows[:cut])[0].age >= model.window).sum() < max(least_rows(model.window), 30):
-        return facts
-    earlier = fit_model(rows[:cut], schema, recipe.for_verdicts_only(), jobs).model
-    status = Judge(earlier).rows(rows).status[cut:]
-    judged = status[status <= Status.ANOMALY]
+def _fault_notes(table: Table, schema: Schema, fitted: Fitted) -> tuple[str, ...]:
+    """When each past fault was, and the reading that shows it most."""
+    far, readings = fitted.prepared.far, fitted.prepared.readings
+    rows = np.flatnonzero(far.any(axis=1))
+    rows = np.union1d(rows, fitted.screening.faults) if fitted.screening else rows
+    faults = np.split(rows, episodes(rows, fitted.model.ordered))[1:]
+    notes, usual = [], medians(readings)
+    for fault in sorted(sorted(faults, key=len, reverse=True)[:_MOST_FAULTS_TOLD], key=min):
+        first, last = (printable(time or "") for time in row_times(table, schema, fault[[0, -1]]))
+        where = table.place(fault[0])
+        if len(fault) == 1:
+            text = f"suspect row at {f'{first} ({where})' if first else where}"
+        else:
+            when = f"{first} to {last}" if first and last else f"{where} to {table.place(fault[-1])}"
+            text = f"past fault from {when} ({counted(len(fault), 'row')})"
+        if far[fault].any():
+            column = far[fault].sum(axis=0).argmax()
+            own = readings[fault, column]
+            reading = own[np.nan_to_num(np.abs(own - usual[column])).argmax()]
+            rate = "the rate of " if column in schema.counters else ""
+            text += f": {rate}{schema.names[column]}={reading:.10g} is far from what is usual"
+        notes.append(f"{text}; not learned")
+    if len(faults) > _MOST_FAULTS_TOLD:
+        notes.append(f"{counted(len(faults) - _MOST_FAULTS_TOLD, 'more suspect row or fault')} not learned")
+    return tuple(notes)
 
-    numbers = rows.values[:, ~schema.categorical]
-    scaled = standardised(np.where(np.abs(numbers) > LARGEST, np.nan, numbers))
+
+def _with_drift(facts: Facts, fitted: Fitted, rows: Rows, recipe: Recipe, jobs: int) -> Facts:
+    """Train again on the first three quarters, and see how the last one fares."""
+    model, schema, cut = fitted.model, fitted.model.schema, len(rows) * 3 // 4
+    if (advance(model, rows[:cut])[0].age >= model.window).sum() < _LEAST_EARLIER_ROWS:
+        return facts
+    try:
+        earlier = fit_model(rows[:cut], schema, recipe.for_verdicts_only(), jobs).model
+    # The earlier rows alone are too few for the window or the season.
+    except ImmunoError:
+        return facts
+    status = Judge(earlier).rows(rows).status[cut:]
+    judged = status[(status <= Status.ANOMALY) & ~fitted.prepared.far[cut:].any(axis=1)]
+
+    scaled = standardised(fitted.prepared.rows.values[:, ~schema.categorical])
     moved = np.abs(scaled[cut:].mean(axis=0) - scaled[:cut].mean(axis=0)) > scaled[:cut].std(axis=0)
     drifting = tuple(schema.names[column] for column in np.flatnonzero(~schema.categorical)[moved])
     return replace(facts, latest_rate=float(judged.mean()) if len(judged) else None, drifting=drifting)

@@ -8,6 +8,7 @@ import numpy as np
 from immuno_cli.model.culprits import NOBODY, blame_rows, blame_windows
 from immuno_cli.model.guards import Guard
 from immuno_cli.model.model import Model, Verdicts
+from immuno_cli.model.shifts import LENGTHS
 from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Floats, Ints
 
@@ -21,9 +22,10 @@ class Cause(IntEnum):
     JUMP = 3
     STUCK = 4
     ABSENT = 5
+    SHIFT = 6
 
 
-_CAUSE_OF_GUARD = np.array([Cause.VALUE, Cause.NOVEL, Cause.JUMP, Cause.STUCK, Cause.ABSENT])
+_CAUSE_OF_GUARD = np.array([Cause.VALUE, Cause.NOVEL, Cause.JUMP, Cause.STUCK, Cause.ABSENT, Cause.SHIFT])
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class Causes:
     kinds: Ints
     observed: Floats
     expected: Floats
-    # The length of a stuck or missing run; for a window, its reading farthest from the expected one.
+    # The length of a stuck or missing run; for a window, its reading farthest from the expected one;
+    # for a shift, its mean.
     detail: Floats
 
 
@@ -45,11 +48,9 @@ def explain(model: Model, track: Track, verdicts: Verdicts, rows: Ints) -> Cause
     usual = Cause.VALUE if model.window == 1 else Cause.WINDOW
     named, first_kinds = np.full(len(rows), NOBODY), np.full(len(rows), usual)
     tripped = _tripped(verdicts.guards[:, rows], model.threshold)
-    for guard in map(Guard, np.unique(tripped[tripped != NOBODY])):
-        these = tripped == guard
-        readings = model.guards.by_column(guard, track[rows[these]])
-        named[these] = sources.searchsorted(np.fmax(readings, 0).argmax(axis=1))
-        first_kinds[these] = _CAUSE_OF_GUARD[guard]
+    these = tripped != NOBODY
+    named[these] = sources.searchsorted(verdicts.readings.columns_of(tripped[these], rows[these]))
+    first_kinds[these] = _CAUSE_OF_GUARD[tripped[these]]
     if model.window_expectation:
         surprises = model.window_expectation.surprises(verdicts.points[rows]) * model.features.weights**2
         blamed, expected = blame_windows(model.filler.expectation, inputs, surprises, named)
@@ -71,6 +72,9 @@ def _tripped(scores: Floats, threshold: float) -> Ints:
     """For each row, the guard that gives the plainest account of it, if any is over the threshold."""
     over = scores > threshold
     guards = np.where(over.any(axis=0), scores.argmax(axis=0), NOBODY)
+    # A shift is the last thing to speak of, as it says the least about this row.
+    others = over[: Guard.SHIFT].any(axis=0)
+    guards[others] = scores[: Guard.SHIFT, others].argmax(axis=0)
     # A value out of range jumps too, and a slightly changed constant is out of range too.
     guards[over[Guard.RANGE] & (guards == Guard.JUMP)] = Guard.RANGE
     guards[over[Guard.NOVELTY] & (guards == Guard.RANGE) & (scores[Guard.RANGE] < _GROSS)] = Guard.NOVELTY
@@ -90,10 +94,37 @@ def _causes(model: Model, track: Track, rows: Ints, columns: Ints, kinds: Ints, 
         these = kinds == kind
         if these.any():
             target[these] = source[rows[these], columns[these]] + (kind is Cause.STUCK)
-    these = np.flatnonzero(kinds == Cause.WINDOW)
-    detail[these] = expected[these]
-    for lag in range(model.window if len(these) else 0):
-        reading = track.lagged(track.values, lag)[rows[these], columns[these]]
-        farther = np.abs(reading - expected[these]) > np.abs(detail[these] - expected[these])
-        detail[these[farther]] = reading[farther]
-    return Causes(rows, columns, kinds, track.values[rows, columns], expected, detail)
+    these = kinds == Cause.WINDOW
+    farthest = _farthest(track, rows[these], columns[these], expected[these], model.window)
+    detail[these] = track.observed[farthest, columns[these]]
+    if guards.shifts and (these := kinds == Cause.SHIFT).any():
+        expected[these] = guards.shifts.centre[columns[these]]
+        detail[these] = _mean(track, rows[these], columns[these], LENGTHS[0])
+    # A jump is from the reading before, whatever was usual then.
+    when = np.where(kinds == Cause.JUMP, track.earlier(rows, 1), rows)
+    return Causes(
+        rows,
+        columns,
+        kinds,
+        track.observed[rows, columns],
+        track.as_readings(expected, when, columns),
+        detail,
+    )
+
+
+def _farthest(track: Track, rows: Ints, columns: Ints, expected: Floats, window: int) -> Ints:
+    """The row of each window whose value is farthest from the expected one."""
+    farthest, distances = rows.copy(), np.zeros(len(rows))
+    for lag in range(window if len(rows) else 0):
+        earlier = track.earlier(rows, lag)
+        found = np.abs(track.values[earlier, columns] - expected)
+        farther = found > distances
+        farthest[farther], distances[farther] = earlier[farther], found[farther]
+    return farthest
+
+
+def _mean(track: Track, rows: Ints, columns: Ints, length: int) -> Floats:
+    readings = np.ma.masked_invalid(
+        [track.observed[track.earlier(rows, lag), columns] for lag in range(length)]
+    )
+    return readings.mean(axis=0).filled(np.nan)

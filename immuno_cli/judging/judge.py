@@ -48,7 +48,7 @@ class Judge:
     def slices(self, count: int) -> list[slice]:
         """Even parts of so many rows, each small enough for the cache."""
         model = self.model
-        most = max(_SLICE_CELLS // len(model.schema.sources), _LEAST_SLICE_ROWS, 8 * model.window)
+        most = max(_SLICE_CELLS // len(model.schema.sources), _LEAST_SLICE_ROWS, 8 * model.lookback)
         step = math.ceil(count / math.ceil(count / most))
         return [slice(start, start + step) for start in range(0, count, step)]
 
@@ -67,15 +67,15 @@ class Judge:
 
     def _follow(
         self, blocks: Iterable[tuple[Source, Rows]], memory: Memory | None
-    ) -> Iterator[tuple[Source, int, Track, Memory | None]]:
+    ) -> Iterator[tuple[Source, Floats, Track, Memory | None]]:
         """The only step that must see the blocks in order."""
         for table, rows in blocks:
             track, memory = advance(self.model, rows, memory)
-            yield table, len(track) - len(rows), track, memory
+            yield table, rows.values, track, memory
 
-    def _judge(self, table: Source, first: int, track: Track, memory: Memory | None) -> Results[Source]:
-        """The block's own rows start at `first` in the track."""
-        model, values, explained = self.model, track.values[first:], self.reasons and table is not None
+    def _judge(self, table: Source, values: Floats, track: Track, memory: Memory | None) -> Results[Source]:
+        """The track ends with the block's own rows."""
+        model, first, explained = self.model, len(track) - len(values), self.reasons and table is not None
         parts = [self._judge_slice(track, first, rows, explained) for rows in self.slices(len(values))]
         *arrays, causes = zip(*parts, strict=True)
         scores, status = map(np.concatenate, arrays)
@@ -94,7 +94,7 @@ class Judge:
     def _judge_slice(
         self, track: Track, first: int, rows: slice, explained: bool
     ) -> tuple[Floats, Ints, Causes | None]:
-        lead = min(self.model.window - 1, first + rows.start)
+        lead = min(self.model.lookback - 1, first + rows.start)
         part = track[first + rows.start - lead : first + rows.stop]
         verdicts = self.model.judge(part)
         scores, status = verdicts.scores[lead:], verdicts.status[lead:]

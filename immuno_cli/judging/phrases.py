@@ -11,7 +11,9 @@ from immuno_cli.columns.table import Table, find_columns
 from immuno_cli.errors import printable
 from immuno_cli.judging.causes import Cause, Causes
 from immuno_cli.model.model import Model
-from immuno_cli.numeric.arrays import Floats, Ints
+from immuno_cli.model.rates import UNITS
+from immuno_cli.model.shifts import LENGTHS
+from immuno_cli.numeric.arrays import Floats, Ints, Mask
 
 _MOST_UNREAD = 5
 _LONGEST_TEXT = 40
@@ -51,16 +53,23 @@ def _of_causes(model: Model, table: Table, causes: Causes) -> pl.DataFrame:
         text.scatter(
             np.flatnonzero(categorical), _shown(model, table, causes.rows[categorical], columns[categorical])
         )
+    # Constants and last readings are given as they are, unless they are rates.
+    exact = (causes.kinds == Cause.NOVEL) | (causes.kinds == Cause.JUMP)
+    derived = np.isin(columns, schema.counters) & (causes.kinds != Cause.ABSENT)
     frame = pl.DataFrame(
         {
             "row": causes.rows,
             "column": pl.Series(schema.names).gather(columns),
-            "name": _shown_names(model).gather(columns),
+            "name": _names_with_rates(model)
+            .gather(columns)
+            .zip_with(pl.Series(derived), _shown_names(model).gather(columns)),
             "kind": causes.kinds,
-            "observed": np.where(categorical, np.nan, causes.observed),
-            "expected": np.where(categorical, np.nan, _rounded(model, causes)),
+            "observed": np.where(categorical, np.nan, _rounded(model, columns, causes.observed, derived)),
+            "expected": np.where(
+                categorical, np.nan, _rounded(model, columns, causes.expected, ~exact | derived)
+            ),
             "text": text,
-            "detail": causes.detail,
+            "detail": _rounded(model, columns, causes.detail, derived | (causes.kinds == Cause.SHIFT)),
         },
         nan_to_null=True,
     )
@@ -98,6 +107,7 @@ def _phrase(kind: Cause, categorical: bool, window: int) -> pl.Expr:
         Cause.VALUE: pl.lit(""),
         Cause.NOVEL: pl.lit("; constant in training"),
         Cause.STUCK: pl.format("; stuck for {} rows", number("detail")),
+        Cause.SHIFT: pl.format(f"; averaged {{}} in the last {LENGTHS[0]} rows", number("detail")),
         Cause.WINDOW: pl.when(pl.col("detail").ne_missing(pl.col("observed")))
         .then(reached)
         .otherwise(pl.lit("")),
@@ -105,14 +115,13 @@ def _phrase(kind: Cause, categorical: bool, window: int) -> pl.Expr:
     return pl.format("{}={} (expected about {}{})", name, observed, about, note_of[kind])
 
 
-def _rounded(model: Model, causes: Causes) -> Floats:
-    """Expected values to about a tenth of their usual error; constants and last readings as they are."""
-    deviations = model.filler.expectation.deviations()[model.schema.sources.searchsorted(causes.columns)]
+def _rounded(model: Model, columns: Ints, figures: Floats, wanted: Mask) -> Floats:
+    """The wanted ones to about a tenth of their column's usual error."""
+    deviations = model.filler.expectation.deviations()[model.schema.sources.searchsorted(columns)]
     digits = np.clip(1 - np.floor(np.log10(deviations)), 0, 300)
     with np.errstate(over="ignore"):
-        rounded = np.round(causes.expected * 10**digits) / 10**digits + 0.0
-    exact = (causes.kinds == Cause.NOVEL) | (causes.kinds == Cause.JUMP) | ~np.isfinite(rounded)
-    return np.where(exact, causes.expected, rounded)
+        rounded = np.round(figures * 10**digits) / 10**digits + 0.0
+    return np.where(wanted & np.isfinite(rounded), rounded, figures)
 
 
 def _of_unread(model: Model, table: Table, values: Floats) -> pl.DataFrame:
@@ -150,6 +159,11 @@ def _of_unread(model: Model, table: Table, values: Floats) -> pl.DataFrame:
 
 def _shown_names(model: Model) -> pl.Series:
     return pl.Series([printable(name) for name in model.schema.names])
+
+
+def _names_with_rates(model: Model) -> pl.Series:
+    unit = model.rates.unit if model.rates else None
+    return _shown_names(model) + (f"/{UNITS[unit]}" if unit else " rate")
 
 
 def _shown(model: Model, table: Table, rows: Ints, columns: Ints) -> pl.Series:

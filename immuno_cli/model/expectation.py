@@ -25,6 +25,8 @@ class Expectation:
     scaling: Scaling
     within: Covariance
     centres: Floats = shaped("count", "width")
+    # Of the rows, in each cluster.
+    shares: Floats | None = shaped("count", optional=True)
 
     @classmethod
     def fit(cls, rows: Floats, rng: Rng) -> "Expectation":
@@ -33,14 +35,18 @@ class Expectation:
         points = np.clip(scaling.apply(rows), -30, 30)
         centres, labels = k_means(points, int(np.clip(len(rows) // 100, 1, _MOST_CLUSTERS)), rng)
         floor = min(1e-3 + points.shape[1] / len(points) ** 1.5, 1)
-        return cls(scaling, Covariance.fit(points - centres[labels], floor), centres)
+        return cls(
+            scaling,
+            Covariance.fit(points - centres[labels], floor),
+            centres,
+            np.bincount(labels) / len(labels),
+        )
 
     def fill(self, rows: Floats) -> Floats:
         """The rows with each NaN replaced by its expected value."""
         hidden = np.isnan(rows)
         points = np.where(hidden, 0, self._scaled(rows))
-        shown = ~hidden * self.within.inverse_diagonal()
-        closest = (shown @ self.centres.T**2 - 2 * (points * shown) @ self.centres.T).argmin(axis=1)
+        closest = self._closest(points, hidden)
         residuals = self._settle(np.where(hidden, 0, points - self.centres[closest]), hidden)
         return np.where(hidden, self.scaling.undo(self.centres[closest] + residuals), rows)
 
@@ -71,6 +77,21 @@ class Expectation:
     def deviations(self) -> Floats:
         """How far a column usually is from its expected value, in its own units."""
         return self.scaling.spread / np.sqrt(self.within.inverse_diagonal())
+
+    def _closest(self, points: Floats, hidden: Mask) -> Ints:
+        """Each row's cluster. Where the shown cells fit several, it is the most central of those."""
+        precision = self.within.inverse_diagonal()
+
+        def squares(rows: Floats, cells: Mask) -> Floats:
+            return (cells * precision) @ self.centres.T**2 - 2 * (rows * cells * precision) @ self.centres.T
+
+        shown = squares(points, ~hidden)
+        if self.shares is None:
+            return shown.argmin(axis=1)
+        shown -= shown.min(axis=1, keepdims=True)
+        chances = self.shares * np.exp(-shown / 2)
+        guess = chances @ self.centres / chances.sum(axis=1, keepdims=True)
+        return (shown + squares(guess, hidden)).argmin(axis=1)
 
     def _scaled(self, rows: Floats) -> Floats:
         points = self.scaling.apply(rows)

@@ -1,18 +1,21 @@
 """From rows to the points that detectors see. A row's point describes the window that ends with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from immuno_cli.columns.schema import Schema
+from immuno_cli.model.endings import Endings
 from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.track import Track
-from immuno_cli.numeric.arrays import Floats, Ints
+from immuno_cli.numeric.arrays import Floats, Ints, Mask
 from immuno_cli.numeric.covariance import Covariance
 from immuno_cli.numeric.scaling import Scaling
 from immuno_cli.stored import shaped, stored
 
 _LEAST_CATEGORY_SPREAD = 0.5
+_CONSTANT_WEIGHT = 1e-3
+_FAR_LAG = 10
 
 
 @stored("stacked-rows")
@@ -21,6 +24,10 @@ class Stacked:
     """The window's rows side by side, as published."""
 
     length: int
+
+    @property
+    def lookback(self) -> int:
+        return self.length
 
     def apply(self, rows: Floats, track: Track) -> Floats:
         if self.length == 1:
@@ -38,6 +45,7 @@ class Summaries:
     scaling: Scaling
     length: int
     weights: Floats = shaped("FEATURES")
+    endings: Endings | None = None
 
     @classmethod
     def fit(cls, rows: Floats, track: Track, ends: Ints, length: int) -> "Summaries":
@@ -48,10 +56,32 @@ class Summaries:
         # A summary that never varied in training would otherwise blow rounding noise up.
         scaling = Scaling(scaling.centre, np.maximum(scaling.spread, 1e-2))
         weights = np.concatenate([trust(whitened[ends]), np.ones(rows.shape[1])])
-        return cls(relations, scaling, length, weights)
+        # Whitening would make a chasm of a constant's last digit, so constants are left to the guards.
+        weights *= np.tile(np.where(np.ptp(rows[ends], axis=0) > 0, 1, _CONSTANT_WEIGHT), 2)
+        return cls(relations, scaling, length, weights, Endings.fit(whitened, track, ends))
+
+    @property
+    def lookback(self) -> int:
+        # To an ending, to the one before it, and to where the series was before that.
+        return self.length * (5 if self.endings else 1)
 
     def apply(self, rows: Floats, track: Track) -> Floats:
         return self.scaling.apply(_summarise(self.relations.whiten(rows), track, self.length)) * self.weights
+
+    def since_endings(self, rows: Floats, track: Track, filled: Mask | None) -> tuple[Floats, Floats]:
+        """The points without the faults that have ended, and the share of its window that each rests on."""
+        assert self.endings
+        rows, width = self.relations.whiten(rows), rows.shape[1]
+        restarted = replace(track, age=self.endings.ages(rows, track, self.length))
+        points = self.scaling.apply(_summarise(rows, restarted, self.length))
+        shares = np.minimum(restarted.age / self.length, 1)
+        # Few rows, or stand-ins for missing ones, are calmer than real windows. That is no fault.
+        deviations, short = points[:, width:], np.flatnonzero(shares < 1)
+        deviations[short] = np.maximum(deviations[short], 0)
+        if filled is not None:
+            deviations[(deviations < 0) & (track.sums(filled.astype(np.float32), self.length) > 0)] = 0
+        points *= self.weights
+        return points, shares
 
 
 @stored("features")
@@ -89,6 +119,14 @@ class Features:
         """Each point is a few runs of features, and each run has one for every input."""
         return self.window.apply(self.scaling.apply(inputs), track)
 
+    def to_judge(self, inputs: Floats, track: Track, schema: Schema) -> tuple[Floats, Floats | float]:
+        """The points, and how far each can be trusted, from 0 to 1."""
+        if not isinstance(self.window, Summaries) or not self.window.endings:
+            return self.points(inputs, track), 1.0
+        missing = np.isnan(track.values)
+        filled = missing[:, schema.sources] if missing.any() else None
+        return self.window.since_endings(self.scaling.apply(inputs), track, filled)
+
 
 def autocorrelation(rows: Floats) -> Floats:
     """Of each column with itself one row earlier."""
@@ -103,10 +141,18 @@ def trust(rows: Floats) -> Floats:
     One that has swung between its extremes many times, as daily cycles do, has shown its range.
     """
     phi = np.clip(autocorrelation(rows), 0, 1)
+    independent = (1 - phi) / (1 + phi)
+    # Noise on top of a slow wander hides it from neighbouring rows, but not from farther ones.
+    if len(rows) > 4 * _FAR_LAG:
+        changes = ((rows[_FAR_LAG:] - rows[:-_FAR_LAG]) ** 2).mean(axis=0)
+        far = np.clip(1 - changes / np.maximum(2 * rows.var(axis=0), 1e-300), 0, 1)
+        independent = np.where(
+            far > 0.5, np.minimum(independent, (1 - far) / (1 + far) / _FAR_LAG), independent
+        )
     low, high = np.quantile(rows, [0.1, 0.9], axis=0)
     swings = [np.count_nonzero(np.diff(side[side != 0])) for side in ((rows >= high) * 1 - (rows <= low)).T]
     settled = np.clip((np.array(swings) - 4) / 16, 0, 1)
-    return np.maximum(np.sqrt(np.maximum((1 - phi) / (1 + phi), 1e-3)), settled)
+    return np.maximum(np.sqrt(np.maximum(independent, 1e-3)), settled)
 
 
 def _summarise(rows: Floats, track: Track, length: int) -> Floats:

@@ -22,24 +22,22 @@ from immuno_cli.model.cuts import RateCut
 from immuno_cli.model.expectation import Expectation
 from immuno_cli.model.features import Features
 from immuno_cli.model.filling import Filler
-from immuno_cli.model.gaps import find_breaks, gap_limit
 from immuno_cli.model.guards import Guards, Readings, turning_down
+from immuno_cli.model.indifference import Indifference
 from immuno_cli.model.model import Model
-from immuno_cli.model.rare_modes import rare_modes
+from immuno_cli.model.preparation import Prepared, prepare
 from immuno_cli.model.recipe import Recipe
+from immuno_cli.model.screening import Screening, screen
 from immuno_cli.model.tolerance import Tolerance
 from immuno_cli.model.track import Track, follow
 from immuno_cli.model.window_choice import WindowChoice, choose_window
-from immuno_cli.numeric.arrays import Floats, Ints, Mask, Rng, at_most
-from immuno_cli.numeric.scaling import wild_cells
+from immuno_cli.numeric.arrays import Floats, Ints, Rng, at_most
 
 _MOST_HELD_OUT_EACH = 10_000
 _ONE_FOLD_ROWS = 5_000
 _MOST_MODE_DETECTORS = 300
 # A rare mode scores like the strangest 5% of normal rows: normal at usual rates, yet ranked as unusual.
 _MODE_RATE = 0.05
-# Sums of squares of anything larger would overflow.
-LARGEST = 1e150
 
 
 @dataclass(frozen=True)
@@ -49,9 +47,8 @@ class Fitted:
     model: Model
     window: WindowChoice
     generation: Generation
-    mode_rows: tuple[int, ...]
-    # The cells that were left out for lying far from all others.
-    unlearned: Mask
+    prepared: Prepared
+    screening: Screening | None
 
 
 @dataclass(frozen=True)
@@ -67,26 +64,29 @@ class _Fold:
 
 
 def fit_model(rows: Rows, schema: Schema, recipe: Recipe, jobs: int = 1) -> Fitted:
-    unlearned, limit = _unusable(rows.values, schema, recipe), gap_limit(rows)
-    rows = replace(rows, values=np.where(unlearned, np.nan, rows.values), breaks=find_breaks(rows, limit))
-    window, timed = choose_window(rows, schema, recipe), schema.time_column is not None
-    # Without a time column or a chosen window, rows are neighbours by chance, and no break means anything.
-    breaks = rows.breaks & (timed or recipe.window is not None)
-    track, recipe = follow(rows.values, breaks, timed or window.rows > 1), replace(recipe, window=window.rows)
-    ends = np.flatnonzero((track.age >= window.rows) & ~np.isnan(rows.values).all(axis=1))
-    _check_size(len(ends), len(rows), len(schema.sources), recipe)
+    indifference = Indifference.of(recipe.direction, recipe.tolerance, schema)
     with _one_thread(), warnings.catch_warnings():
         # Columns that are empty within a fold, and clusters that merge, are expected and handled.
         warnings.simplefilter("ignore")
-        model, generation, mode_rows = _fit(track, ends, schema, recipe, jobs)
-    return Fitted(replace(model, gap_limit=limit), window, generation, mode_rows, unlearned)
-
-
-def _unusable(values: Floats, schema: Schema, recipe: Recipe) -> Mask:
-    huge = np.abs(values) > LARGEST
-    if not recipe.cleans:
-        return huge
-    return huge | wild_cells(np.where(huge, np.nan, values)) & ~schema.categorical
+        prepared = prepare(rows, schema, recipe)
+        ready, timed = prepared.rows, schema.time_column is not None
+        window = choose_window(ready, schema, recipe)
+        # Without a time column or a chosen window, rows are neighbours by chance, and no break means
+        # anything.
+        breaks = ready.breaks & (timed or recipe.window is not None)
+        track = follow(ready.values, breaks, timed or window.rows > 1, None, rows.values, prepared.readings)
+        ends = np.flatnonzero((track.age >= window.rows) & ~np.isnan(ready.values).all(axis=1))
+        recipe = replace(recipe, window=window.rows)
+        _check_size(len(ends), len(rows), len(schema.sources), recipe)
+        model, generation, screening = _fit(track, ends, schema, recipe, jobs)
+    model = replace(
+        model,
+        gap_limit=prepared.gap_limit,
+        rates=prepared.rates,
+        rhythm=prepared.rhythm,
+        indifference=indifference,
+    )
+    return Fitted(model, window, generation, prepared, screening)
 
 
 def least_rows(window: int) -> int:
@@ -127,29 +127,30 @@ def _one_thread() -> Iterator[None]:
 
 def _fit(
     track: Track, rows: Ints, schema: Schema, recipe: Recipe, jobs: int
-) -> tuple[Model, Generation, tuple[int, ...]]:
+) -> tuple[Model, Generation, Screening | None]:
     rng = np.random.default_rng(recipe.seed)
     filler = Filler.fit(track, schema, rng)
     inputs = filler.complete(track, schema)
-    modes = []
+    screening, strangeness = None, np.zeros(len(track))
     if recipe.cleans:
         all_points = Features.fit(track, inputs, rows, schema, recipe).points(inputs, track)[rows]
-        modes = [rows[mode] for mode in rare_modes(all_points, rng)]
-    # Left in, a mode would score high when held out, and raise the threshold for everything else.
-    rows = np.setdiff1d(rows, np.concatenate([rows[:0], *modes]))
+        screening = screen(all_points, rows, track.ordered, rng)
+        strangeness[rows] = screening.strangeness
+        # Left in, a mode would score high when held out, and raise the threshold for everything else.
+        rows = np.setdiff1d(rows, np.concatenate([screening.faults, *screening.modes]))
 
     def learn(fold: int, learned: Ints, held: Ints) -> _Fold:
         with _one_thread():
             features = Features.fit(track, inputs, learned, schema, recipe)
             points = features.points(inputs, track)
-            self_set = SelfSet(points[learned], inputs.shape[1], features.summarised)
+            self_set = SelfSet(points[learned], inputs.shape[1], features.summarised, strangeness[learned])
             detectors, generation = recipe.place_detectors(
                 self_set, np.random.default_rng([recipe.seed, fold])
             )
             assert isinstance(detectors, AnyRepertoire)
-            guards = (Guards.fit if recipe.guards else Guards.off)(track[learned], schema.categorical)
+            guards = (Guards.fit if recipe.guards else Guards.off)(track, learned, schema.categorical)
             views = detectors.score(points[held])
-            return _Fold(features, detectors, guards, generation, views, guards.read(track[held]))
+            return _Fold(features, detectors, guards, generation, views, guards.read(track, held))
 
     pairs = _pairs(rows, track.ordered, recipe, rng)
     held_rows = np.concatenate([rows[:0], *(held for _, held in pairs)])
@@ -160,11 +161,13 @@ def _fit(
 
     points = final.features.points(inputs, track)
     tolerance = Tolerance.none(at_most(_MOST_HELD_OUT_EACH, points[rows], rng), final.features.summarised)
-    for mode in (at_most(_MOST_MODE_DETECTORS, mode, rng) for mode in modes):
+    for mode in (at_most(_MOST_MODE_DETECTORS, mode, rng) for mode in (screening.modes if screening else ())):
         assert isinstance(recipe.cut, RateCut)
         guards = guards.knowing(track.values[mode])
         ceiling = calibration.threshold(max(_MODE_RATE, 2 * recipe.cut.rate))
-        tolerance = tolerance.adding(points[mode], guards.scores(track[mode]), ceiling, one_group=True)
+        tolerance = tolerance.adding(
+            points[mode], guards.read(track, mode).scores(len(mode)), ceiling, one_group=True
+        )
 
     traits = repr((schema.names, schema.time_column, recipe.window, recipe.options)).encode()
     model = Model(
@@ -184,7 +187,7 @@ def _fit(
         blend=blend,
         window_expectation=Expectation.fit(points[rows], rng) if recipe.window_rows > 1 else None,
     )
-    return model, final.generation, tuple(map(len, modes))
+    return model, final.generation, screening
 
 
 def _pairs(rows: Ints, ordered: bool, recipe: Recipe, rng: Rng) -> list[tuple[Ints, Ints]]:

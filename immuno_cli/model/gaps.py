@@ -8,17 +8,26 @@ from immuno_cli.numeric.arrays import Floats, Mask
 NO_TIME = np.zeros((0, 2))
 
 
+def usual_step(rows: Rows) -> float | None:
+    lengths = _lengths(rows)
+    return float(np.median(lengths)) if len(lengths) else None
+
+
+def _lengths(rows: Rows) -> Floats:
+    if rows.times is None:
+        return np.zeros(0)
+    lengths = np.abs(steps(rows.times)[~rows.breaks])
+    return lengths[lengths > 0]
+
+
 def gap_limit(rows: Rows) -> float | None:
     """Ten times the longest usual step. The very longest are outages, and do not count."""
-    if rows.times is None:
-        return None
-    lengths = np.abs(steps(rows.times)[~rows.breaks])
-    lengths = lengths[lengths > 0]
+    lengths = _lengths(rows)
     return 10 * float(np.quantile(lengths, 0.98, method="lower")) if len(lengths) else None
 
 
 def find_breaks(rows: Rows, limit: float | None, last_time: Floats = NO_TIME) -> Mask:
-    """The rows' own breaks, and their gaps. `last_time` is that of the row before them."""
+    """The rows' own breaks, and their gaps. `last_time` holds those of the two rows before them."""
     if rows.times is None or limit is None:
         return rows.breaks
     return rows.breaks | gaps(np.vstack([last_time, rows.times]), limit)[len(last_time) :]
@@ -28,6 +37,8 @@ def gaps(times: Floats, limit: float) -> Mask:
     """Rows that follow a step longer than the limit, other than a change of the clocks or of the day."""
     step = steps(times)
     found = np.abs(step) > limit
+    # A long step after one like it is the logger's new pace, and windows must fill at that too.
+    found[1:] &= ~(found[:-1] & (np.abs(step[1:]) < 3 * np.abs(step[:-1])))
     rows = np.flatnonzero(found)
     step, after = step[rows], np.fmax(times[rows, 0], times[rows, 1])
     one_hour = np.abs(np.abs(step) - HOUR) <= limit / 5

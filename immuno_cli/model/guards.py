@@ -10,6 +10,7 @@ from enum import IntEnum
 import numpy as np
 
 from immuno_cli.model.features import trust
+from immuno_cli.model.shifts import Shifts
 from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
 from immuno_cli.numeric.scaling import FARTHEST, Scaling
@@ -17,7 +18,7 @@ from immuno_cli.stored import shaped, stored
 
 # Frozen by the model format, like the order of the guards and the 3x - 2 that makes a reading a score.
 _NOTABLE = 0.5
-_QUIET, _SURE = 0.85, 2.0
+_QUIET, _SURE = 0.85, 1.5
 # Deviations beyond the training range.
 _MARGIN = 2
 _HUGE = 1e300
@@ -29,6 +30,7 @@ class Guard(IntEnum):
     JUMP = 2
     STUCK = 3
     MISSING = 4
+    SHIFT = 5
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,14 @@ class Readings:
         np.maximum.at(highest, (self.guards, self.rows), self.values)
         return highest
 
+    def columns_of(self, guards: Ints, rows: Ints) -> Ints:
+        """For each pair of a guard and a row, the column that reads highest."""
+        keys = self.rows * len(Guard) + self.guards
+        order = np.lexsort((-self.values, keys))
+        return self.columns[order[keys[order].searchsorted(rows * len(Guard) + guards)]]
+
     def scores(self, count: int) -> Floats:
+        """One row a guard: its score for each of `count` rows."""
         highest = np.minimum(self.highest(count), FARTHEST)
         return np.where(highest > _NOTABLE, 3 * highest - 2, -np.inf)
 
@@ -74,16 +83,20 @@ class Guards:
     categorical: Mask = shaped("COLUMNS", kind="b")
     # Pairs of a column and the number of a category in it.
     known_categories: Ints = shaped("known", "pair", kind="i")
+    shifts: Shifts | None = None
+    # Whether any step from outside the range into it is a return, or only a short one.
+    excuses_returns: bool = False
 
     @classmethod
-    def off(cls, track: Track, categorical: Mask) -> "Guards":
+    def off(cls, track: Track, rows: Ints, categorical: Mask) -> "Guards":
         """Guards that know each column's range, and watch nothing."""
-        low, high = np.nan_to_num(np.fmin.reduce(track.values)), np.nan_to_num(np.fmax.reduce(track.values))
+        values = track.values[rows]
+        low, high = np.nan_to_num(np.fmin.reduce(values)), np.nan_to_num(np.fmax.reduce(values))
         return cls(low, high, np.zeros((len(Guard), len(low))), categorical, np.zeros((0, 2), int))
 
     @classmethod
-    def fit(cls, track: Track, categorical: Mask) -> "Guards":
-        guards = cls.off(track, categorical)
+    def fit(cls, series: Track, rows: Ints, categorical: Mask) -> "Guards":
+        guards, track = cls.off(series, rows, categorical), series[rows]
         values, low, high, weights = track.values, guards.low, guards.high, guards.weights
         filled = np.where(np.isnan(values), np.nan_to_num(np.nanmean(values, axis=0)), values)
         scaling = Scaling.fit(filled)
@@ -91,7 +104,11 @@ class Guards:
         weights[Guard.NOVELTY] = _novelty_weights(values, categorical, low, high)
         if track.ordered:
             weights[Guard.RANGE] *= trust(scaling.apply(filled))
-            weights[Guard.JUMP :] = _order_weights(track, scaling.spread, ~categorical & (high > low))
+            varying = ~categorical & (high > low)
+            weights[Guard.JUMP :] = *_order_weights(track, scaling.spread, varying), varying
+            guards = replace(
+                guards, shifts=Shifts.fit(series, rows, low, high, varying), excuses_returns=True
+            )
         return guards.knowing(values)
 
     def knowing(self, values: Floats) -> "Guards":
@@ -107,11 +124,6 @@ class Guards:
         low, high = np.fmin(self.low, np.fmin.reduce(constant)), np.fmax(self.high, np.fmax.reduce(constant))
         return replace(self, low=low, high=high, known_categories=known)
 
-    def by_column(self, guard: Guard, track: Track) -> Floats:
-        """One guard's reading for each cell; NaN counts as nothing."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            return self._measure(guard, track) * self.weights[guard]
-
     def _measure(self, guard: Guard, track: Track) -> Floats | Ints | Mask:
         values = track.values
         if guard is Guard.RANGE:
@@ -122,8 +134,13 @@ class Guards:
             return novel
         if guard is Guard.JUMP:
             # Coming back from a spike is no second fault.
-            from_range = np.abs(values - np.clip(track.previous, self.low, self.high))
-            return np.minimum(np.abs(values - track.previous), from_range)
+            start = np.clip(track.previous, self.low, self.high)
+            steps = np.minimum(np.abs(values - track.previous), np.abs(values - start))
+            if self.excuses_returns:
+                steps[(start != track.previous) & (values >= self.low) & (values <= self.high)] = 0
+            return steps
+        if guard is Guard.SHIFT and self.shifts:
+            return self.shifts.measure(track)
         return track.repeats if guard is Guard.STUCK else track.absences
 
     def _unknown(self, codes: Floats) -> Mask:
@@ -132,18 +149,18 @@ class Guards:
         keys = codes * len(self.low) + np.flatnonzero(self.categorical)
         return ~np.isin(keys, known * len(self.low) + columns) & ~np.isnan(keys)
 
-    def read(self, track: Track) -> Readings:
+    def read(self, track: Track, rows: Ints | slice = slice(None)) -> Readings:
+        """Of these rows, which are numbered anew."""
         none = np.zeros(0, int)
         found: list[tuple[Ints, Ints, Ints, Floats]] = [(none, none, none, np.zeros(0))]
         for guard in (guard for guard in Guard if self.weights[guard].any()):
-            cells = self.by_column(guard, track)
-            rows, columns = np.divmod(np.flatnonzero(cells > _NOTABLE), cells.shape[1])
-            found.append((np.full(len(rows), guard), rows, columns, np.minimum(cells[rows, columns], _HUGE)))
+            with np.errstate(over="ignore", invalid="ignore"):
+                cells = self._measure(guard, track)[rows] * self.weights[guard]
+            notable, columns = np.divmod(np.flatnonzero(cells > _NOTABLE), cells.shape[1])
+            found.append(
+                (np.full(len(columns), guard), notable, columns, np.minimum(cells[notable, columns], _HUGE))
+            )
         return Readings(*map(np.concatenate, zip(*found, strict=True)))
-
-    def scores(self, track: Track) -> Floats:
-        """One row a guard: its score for each row of the track."""
-        return self.read(track).scores(len(track))
 
 
 def turning_down(held_out: Readings, count: int, columns: int) -> Floats:

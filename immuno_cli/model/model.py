@@ -14,7 +14,11 @@ from immuno_cli.model.cuts import FixedCut, RateCut
 from immuno_cli.model.expectation import Expectation
 from immuno_cli.model.features import Features
 from immuno_cli.model.filling import Filler
-from immuno_cli.model.guards import Guards
+from immuno_cli.model.guards import Guards, Readings
+from immuno_cli.model.indifference import Indifference
+from immuno_cli.model.rates import Rates
+from immuno_cli.model.rhythm import Rhythm
+from immuno_cli.model.shifts import LENGTHS
 from immuno_cli.model.tolerance import Tolerance
 from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Floats, Ints
@@ -42,6 +46,7 @@ class Verdicts:
     inputs: Floats
     points: Floats
     guards: Floats
+    readings: Readings
 
 
 @stored("model")
@@ -64,6 +69,9 @@ class Model:
     blend: Blend | None = None
     # What windows usually look like. At window 1 the filler's expectation of rows serves.
     window_expectation: Expectation | None = None
+    rates: Rates | None = None
+    rhythm: Rhythm | None = None
+    indifference: Indifference | None = None
     # A record for people, which judging never reads.
     settings: dict[str, Any] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
@@ -71,6 +79,11 @@ class Model:
     @property
     def window(self) -> int:
         return self.features.window.length
+
+    @property
+    def lookback(self) -> int:
+        """How many rows a verdict can depend on, its own included."""
+        return max(self.features.window.lookback, LENGTHS[-1] if self.guards.shifts else 1)
 
     @cached_property
     def threshold(self) -> float:
@@ -85,16 +98,26 @@ class Model:
         return self.cut.level_starts(self.calibration).searchsorted(scores)
 
     def judge(self, track: Track) -> Verdicts:
-        """Judge each row of the track. Rows whose window starts before the track are not judged rightly."""
-        inputs = self.filler.complete(track, self.schema)
-        points = self.features.points(inputs, track)
-        guards = self.guards.scores(track)
-        views = self.detectors.score(points)
-        scores = self.blend.score(views) if self.blend else views[:, 0]
+        """Judge each row of the track. Rows that look back to before the track are not judged rightly."""
+        verdicts = self._verdicts(track)
+        if not self.indifference:
+            return verdicts
+        # A row is an anomaly only if it is one still without the deviations that are of no concern.
+        rest = self._verdicts(
+            track.hiding(self.indifference.cells(track, self.schema, self.filler.expectation))
+        )
+        scores = np.minimum(verdicts.scores, rest.scores)
+        status = np.where(rest.status == Status.ANOMALY, verdicts.status, rest.status)
+        return replace(rest, scores=scores, status=status)
 
-        empty = np.isnan(track.values[:, 0])
-        empty[empty] = np.isnan(track.values[empty]).all(axis=1)
-        early = track.age < self.window
+    def _verdicts(self, track: Track) -> Verdicts:
+        inputs = self.filler.complete(track, self.schema)
+        points, trust = self.features.to_judge(inputs, track, self.schema)
+        readings = self.guards.read(track)
+        guards, views = readings.scores(len(track)), self.detectors.score(points)
+        scores = (self.blend.score(views) if self.blend else views[:, 0]) * trust
+
+        empty, early = track.empty, track.age < self.window
         # Without a full window or any reading, only a guard can speak.
         scores[early | empty] = -np.inf
         scores = np.maximum(scores, guards.max(axis=0))
@@ -106,4 +129,4 @@ class Model:
         unjudged = (early | empty) & (status == Status.NORMAL)
         status[unjudged] = np.where(empty[unjudged], Status.INVALID, Status.WARM_UP)
         scores[unjudged] = np.nan
-        return Verdicts(scores, status, inputs, points, guards)
+        return Verdicts(scores, status, inputs, points, guards, readings)

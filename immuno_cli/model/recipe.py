@@ -6,7 +6,7 @@ from immuno_cli.algorithms import ALGORITHMS
 from immuno_cli.algorithms.protocol import Fit, Generation, Options, Repertoire, SelfSet
 from immuno_cli.model.cuts import FixedCut, RateCut
 from immuno_cli.numeric.arrays import Rng
-from immuno_cli.settings import Settings
+from immuno_cli.settings import SEASONS, Settings, duration
 
 _OF_ALGORITHMS = {item.name for algorithm in ALGORITHMS.values() for item in fields(algorithm.options)}
 
@@ -21,7 +21,12 @@ class Recipe:
     # None while it is still to be chosen.
     window: int | None
     least_window: int
+    direction: tuple[str, ...]
+    tolerance: tuple[str, ...]
+    # In seconds; None where it is to be found.
+    period: float | None
     # What the default forms add to the published ones.
+    finds_rhythm: bool
     chooses_window: bool = True
     summarises: bool = True
     guards: bool = True
@@ -42,6 +47,12 @@ class Recipe:
             settings.scale,
             settings.window,
             algorithm.least_window,
+            settings.direction,
+            settings.tolerance,
+            None
+            if settings.season in ("auto", "none")
+            else SEASONS.get(settings.season) or duration(settings.season),
+            finds_rhythm=settings.season != "none",
         )
         if settings.self_radius is None:
             return recipe
@@ -50,6 +61,7 @@ class Recipe:
             recipe,
             fit=algorithm.fit_published,
             cut=FixedCut(settings.self_radius if algorithm.positive else 0.0, levels),
+            finds_rhythm=recipe.period is not None,
             chooses_window=False,
             summarises=False,
             guards=False,

@@ -74,4 +74,5 @@ def _gaps(points: Floats, group: Floats) -> Floats:
     """Each point's distance to its second-nearest other point in the group."""
     if len(group) < 3:
         return np.zeros(len(points))
-    return np.partition(euclidean(points, group), 2, axis=1)[:, 2]
+    # A view would keep all the distances alive.
+    return np.partition(euclidean(points, group), 2, axis=1)[:, 2].copy()

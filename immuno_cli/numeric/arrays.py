@@ -1,4 +1,4 @@
-"""Array types, and two small helpers."""
+"""Array types, and small helpers."""
 
 from typing import Any
 
@@ -17,3 +17,17 @@ def at_most(count: int, rows: NDArray[Any], rng: Rng) -> NDArray[Any]:
 
 def squared_norms(rows: Floats) -> Floats:
     return np.einsum("ij,ij->i", rows, rows)
+
+
+def middles(values: Floats) -> tuple[Floats, Floats]:
+    """Along the first axis, the lower and the upper median of what is not NaN. Quicker than NumPy's."""
+    ranked, counts = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0, keepdims=True)
+    lower, upper = (
+        np.take_along_axis(ranked, at, axis=0)[0] for at in (np.maximum(counts - 1, 0) // 2, counts // 2)
+    )
+    return lower, upper
+
+
+def medians(values: Floats) -> Floats:
+    lower, upper = middles(values)
+    return lower / 2 + upper / 2

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from immuno_cli.numeric.arrays import Floats, Ints, Mask, Rng, at_most
+from immuno_cli.numeric.arrays import Floats, Ints, Rng, at_most
 from immuno_cli.numeric.distances import squared_distances, tiles
 
-_SUSPECT_SHARE = 0.03
 _LARGE_SHARE = 0.04
 
 
@@ -55,8 +54,3 @@ def _mean_distance(points: Floats, clusterings: list[Floats]) -> Floats:
 def _large_centres(points: Floats, count: int, rng: Rng) -> Floats:
     centres, labels = k_means(points, count, rng, rounds=5)
     return centres[np.bincount(labels) >= _LARGE_SHARE * len(points)]
-
-
-def suspects(strange: Floats, share: float = _SUSPECT_SHARE) -> Mask:
-    """By their strangeness, the few rows most likely to be faults that slipped into training."""
-    return strange > np.quantile(strange, 1 - share, method="higher")

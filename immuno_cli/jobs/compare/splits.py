@@ -112,7 +112,7 @@ def _with_categories_of(rows: Rows, schema: Schema, learned: Ints) -> tuple[Rows
         if not counts:
             values[:, index] = np.nan
             continue
-        columns[index] = columns[index].ranking(counts)
+        columns[index] = columns[index].ranking(counts, columns[index].slots)
         new_codes = {name: code for code, name in enumerate(columns[index].categories)}
         renumbered = np.array([new_codes.get(name, UNSEEN) for name in names])
         values[codes >= 0, index] = renumbered[codes[codes >= 0].astype(int)]
