@@ -3,35 +3,36 @@
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from stat import S_ISREG
 from typing import BinaryIO
 
-from immuno_cli.errors import ImmunoError
+from immuno_cli.errors import ImmunoError, is_closed_pipe
+
+_MOST_LINKS = 40
 
 
 @contextmanager
 def replacing(path: str | Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block ends without an error."""
-    given = Path(path)
-    if given.exists() and not given.is_file():
-        # Devices and pipes cannot be replaced, only written to.
-        with given.open("wb") as stream:
+    if is_stream(path):
+        with open_stream(path) as stream:
             yield stream
         return
-    target = given.resolve()
+    target = Path(path).resolve()
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
     try:
         with draft.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
+            copy_access(target, draft)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        draft.replace(target)
+        put_in_place(draft, target)
     except OSError as error:
-        if error.filename in (None, str(draft)) and not isinstance(error, BrokenPipeError):
+        if error.filename in (None, str(draft)) and not is_closed_pipe(error):
             error.filename = str(path)
         raise
     finally:
@@ -39,19 +40,77 @@ def replacing(path: str | Path) -> Iterator[BinaryIO]:
             draft.unlink()
 
 
-def refuse_overwriting(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
-    """No output may be one of the inputs, or another output."""
-    taken = {_identity(path) for path in inputs if path}
-    for path in outputs:
-        if path and path != "-" and (Path(path).is_file() or not Path(path).exists()):
-            if _identity(path) in taken:
-                raise ImmunoError(f"{path} is also an input or another output; write to a different file")
-            taken.add(_identity(path))
+def copy_access(old: Path, new: Path) -> None:
+    """The mode, and the group and owner as far as this user may give them away."""
+    if not old.exists():
+        return
+    if sys.platform != "win32":
+        for owner, group in ((-1, old.stat().st_gid), (old.stat().st_uid, -1)):
+            with suppress(OSError):
+                os.chown(new, owner, group)
+    shutil.copymode(old, new)
 
 
-def _identity(path: str) -> object:
+def put_in_place(draft: Path, target: Path) -> None:
+    draft.replace(target)
+    sync_folder(target.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make its new names outlast a power cut. Windows and some file systems cannot."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def is_stream(path: str | Path) -> bool:
+    """Devices, pipes and what the shell has opened cannot be replaced, only written to."""
+    return _descriptor(path) is not None or (Path(path).exists() and not Path(path).is_file())
+
+
+def open_stream(path: str | Path) -> BinaryIO:
+    if (descriptor := _descriptor(path)) is None:
+        return Path(path).open("wb")
+    sys.stdout.flush()
     try:
-        status = os.fstat(0) if path == "-" else Path(path).stat()
+        # Opening it anew would empty the file behind it.
+        return os.fdopen(os.dup(descriptor), "wb")
+    except OSError as error:
+        error.filename = str(path)
+        raise
+
+
+def _descriptor(path: str | Path) -> int | None:
+    """The number that a name such as /dev/stderr or /dev/fd/3 stands for."""
+    link = Path(path)
+    for _ in range(_MOST_LINKS):
+        if link.name.isdecimal() and link.parent.resolve() == Path("/dev/fd").resolve():
+            return int(link.name)
+        if not link.is_symlink():
+            break
+        link = link.parent / link.readlink()
+    return None
+
+
+def refuse_overwriting(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    """No output may be one of the inputs, or another output. Streams may share a file."""
+    taken = {_identity(path, standard=0) for path in inputs if path}
+    named = list(filter(None, outputs))
+    streams = {_identity(path, standard=1): path for path in named if path == "-" or is_stream(path)}
+    for path in [*streams.values(), *(path for path in named if path != "-" and not is_stream(path))]:
+        if (identity := _identity(path, standard=1)) and identity in taken:
+            name = "standard output" if path == "-" else path
+            raise ImmunoError(f"{name} is also an input or another output; write to a different file")
+        taken.add(identity)
+
+
+def _identity(path: str, standard: int) -> object:
+    """None for a device or a pipe, which holds nothing that could be lost."""
+    try:
+        status = os.fstat(standard) if path == "-" else Path(path).stat()
     except OSError:
         return Path(path).resolve()
-    return status.st_dev, status.st_ino
+    return (status.st_dev, status.st_ino) if S_ISREG(status.st_mode) else None

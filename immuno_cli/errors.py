@@ -1,5 +1,7 @@
 """The error that users see, and helpers for wording it."""
 
+import errno
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -26,6 +28,12 @@ def counted(count: int, noun: str) -> str:
 def printable(text: str) -> str:
     """Spell out control characters, so that users' text cannot steer a terminal or break a line."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def is_closed_pipe(error: BaseException) -> bool:
+    """Windows reports a write to a pipe without a reader as an invalid argument."""
+    invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or (invalid and sys.platform == "win32")
 
 
 def describe(error: BaseException) -> str:

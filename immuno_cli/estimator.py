@@ -16,7 +16,7 @@ from immuno_cli.columns.frames import ArrayTable, FrameTable
 from immuno_cli.columns.infer import choose_schema
 from immuno_cli.columns.schema import Column, Schema, numbered_names
 from immuno_cli.columns.table import Table
-from immuno_cli.errors import ImmunoError
+from immuno_cli.errors import ImmunoError, listing
 from immuno_cli.jobs.train import train
 from immuno_cli.judging.judge import Judge
 from immuno_cli.judging.results import Results
@@ -61,9 +61,10 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from normal rows. `y` is ignored."""
         given = {key: value for key, value in self.get_params().items() if key not in ("n_jobs", "settings")}
-        settings = resolve(
-            given | {key.replace("-", "_"): value for key, value in (self.settings or {}).items()}
-        )
+        others = {key.replace("-", "_"): value for key, value in (self.settings or {}).items()}
+        if twice := given.keys() & others.keys():
+            raise ImmunoError(f"give {listing(sorted(twice))} as a parameter, not in settings")
+        settings = resolve(given | others)
         if settings.label_column:
             raise ImmunoError("fit takes normal rows only; select them in place of giving label_column")
         table: Table
@@ -87,8 +88,13 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
         return np.concatenate([results.scores for results in self._judge(X)], dtype=np.float64)
 
     def score_samples(self, X: Any) -> Floats:
-        """The opposite of `anomaly_score`, as scikit-learn has it: lower is stranger."""
-        return -self.anomaly_score(X)
+        """The opposite of `anomaly_score`, as scikit-learn has it: lower is stranger.
+
+        Its metrics take no NaN, so a row that was not judged gets the score of a typical normal row.
+        """
+        scores = self.anomaly_score(X)
+        typical = min(float(np.median(self.model_.calibration.held_out)), -self.offset_)
+        return -np.where(np.isnan(scores), typical, scores)
 
     def decision_function(self, X: Any) -> Floats:
         """Negative for anomalies."""
@@ -158,5 +164,7 @@ def load(path: str | Path) -> AnomalyDetector:
     others = {key: value for key, value in stored.items() if value != defaults[key] and "label" not in key}
     detector = AnomalyDetector(**own, settings=others or None)
     detector._hold(model)
-    detector.n_features_in_ = len(model.schema.names)
+    detector.n_features_in_ = len(model.schema.header)
+    if not model.schema.nameless:
+        detector.feature_names_in_ = np.array(model.schema.header, object)
     return detector

@@ -1,6 +1,7 @@
 """Sizes past which input is refused. docs/input.md lists them for users."""
 
 RECORD_BYTES = 4 * 2**20
+RECORD_LINES = 10_000
 COLUMNS = 5_000
 CATEGORIES = 10_000
 FEATURES = 20_000

@@ -1,6 +1,9 @@
 import numpy as np
+import polars as pl
 import pytest
 from helpers import ALGORITHMS, normal_table, run
+
+pl.Config.warn_unstable(True)
 
 
 @pytest.fixture(autouse=True)

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import SAMPLES, normal_table, run
+from helpers import SAMPLES, normal_table, run, sensor_log
 from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -68,3 +69,32 @@ def test_a_pandas_index_of_times_is_the_time_column():
     indexed, plain = (AnomalyDetector().fit(data) for data in (frame.set_index("time"), frame))
     assert indexed.model_.window == 10
     np.testing.assert_array_equal(indexed.anomaly_score(frame.set_index("time")), plain.anomaly_score(frame))
+    both = frame.set_index("time", drop=False)
+    np.testing.assert_array_equal(AnomalyDetector().fit(both).anomaly_score(both), plain.anomaly_score(frame))
+
+
+def test_a_grid_search_over_the_window_scores_each():
+    series, labels = sensor_log(600).drop("time").to_numpy().copy(), np.ones(600)
+    series[450:470, 0] += 9
+    labels[450:470] = -1
+    split = [(np.arange(400), np.arange(400, 600))]
+    search = GridSearchCV(AnomalyDetector(), {"window": [1, 5]}, scoring="roc_auc", cv=split, refit=False)
+    assert (search.fit(series, labels).cv_results_["mean_test_score"] > 0.9).all()
+
+
+def test_a_row_that_is_not_judged_counts_as_normal_but_has_no_anomaly_score():
+    detector = AnomalyDetector().fit(normal_table().to_numpy())
+    assert detector.decision_function([[np.nan, np.nan]]) > 0 and np.isnan(
+        detector.anomaly_score([[np.nan] * 2])
+    )
+
+
+def test_settings_cannot_overrule_a_parameter():
+    with pytest.raises(ValueError, match="give window as a parameter"):
+        AnomalyDetector(settings={"window": 3}).set_params(window=5).fit(normal_table())
+
+
+def test_a_loaded_detector_knows_its_features():
+    AnomalyDetector().fit(sensor_log(100)).save("m.npz")
+    assert load("m.npz").feature_names_in_.tolist() == ["time", "s0", "s1", "s2"]
+    assert load("m.npz").n_features_in_ == 4

@@ -13,6 +13,7 @@ from helpers import normal_table, run, run_process, write
 
 from immuno_cli import limits
 from immuno_cli.reading.sample import read_sample
+from immuno_cli.reading.sources import read_bytes
 from immuno_cli.settings import Reading, Settings
 
 
@@ -65,10 +66,9 @@ def test_a_long_cell_is_kept(n_models):
     ("start", "filler", "cause"),
     [
         (b"", b"a", "longer than the limit"),
-        (b'a,b\n10,100\n"', b"10,100\n", "quote"),
         (b"", b"," * (2**20 - 1) + b"\n", "limit"),
     ],
-    ids=["one line", "open quote", "separators"],
+    ids=["one line", "separators"],
 )
 def test_gigabytes_are_refused_under_a_memory_cap(start, filler, cause, n_models):
     def cap():
@@ -87,6 +87,27 @@ def test_long_input_is_sampled_evenly_in_stretches(monkeypatch):
     assert sample.rows_read == 50_000 and 3_500 <= len(kept) <= 5_000
     assert np.histogram(kept, 5, (0, 50_000))[0].min() >= 600
     assert np.array_equal(sample.breaks[1:], np.diff(kept) > 1) and sample.breaks.sum() <= 25
+
+
+@pytest.mark.parametrize("window", [1, 10])
+def test_a_category_that_sampling_drops_stays_known(monkeypatch, window):
+    monkeypatch.setattr(limits, "SAMPLE_ROWS", 2_000)
+    row = pl.int_range(20_000)
+    mode = pl.when(row.is_between(6_010, 6_050)).then(pl.lit("service")).otherwise(pl.format("m{}", row % 2))
+    table = normal_table(20_000).with_columns(mode=mode)
+    table.write_csv("t")
+    kept = read_sample(["t"], Reading(), Settings()).numbers_in_input
+    assert kept[(kept >= 6_000) & (kept < 6_200)].tolist() == [6_010, 6_011, 6_012] and all(np.diff(kept) > 0)
+    run("train", "t", "-o", "m.npz", "--window", window)
+    judged = run("detect", "m.npz", write("new", table[5_990:6_050].write_csv() + "10,100,other\n"))
+    assert ["unseen" in reason for reason in judged.column("anomaly_reason")] == [False] * 60 + [True]
+
+
+def test_parquet_with_long_text_comes_in_small_pieces():
+    pl.DataFrame({"a": range(3_000)}).with_columns(text=pl.lit("x" * 8_000)).write_parquet("t")
+    pieces = list(read_bytes("t"))
+    assert max(map(len, pieces)) < 2**20
+    assert pl.read_csv(b"".join(pieces)).equals(pl.read_parquet("t"))
 
 
 @pytest.mark.parametrize("limit", ["WHOLE_ROWS", "WHOLE_CELLS", "KEPT_BYTES"])

@@ -67,6 +67,20 @@ def test_a_stopped_stream_loses_neither_the_old_file_nor_its_own_rows(model, sto
     assert stop == signal.SIGKILL or (status == 2 and "out.csv.partial" in message)
 
 
+def test_a_restarted_stream_keeps_the_rows_and_events_of_the_last(model):
+    flags = ("-o", write("out.csv", "old\n"), "--incidents", write("incidents.jsonl", "old\n"))
+    write("out.csv.partial", "earlier\n")
+    with live(model, *flags) as detect:
+        detect.send("a,b\n50,100\n")
+        wait_until(lambda: lines_in("incidents.jsonl") == 2)
+        assert "out.csv.partial.2" in detect.end(signal.SIGTERM)[1]
+    run_process("detect", model, *flags, stdin=b"x,y\n1,2\n", status=2)
+    assert Path("out.csv.partial").read_text() == "earlier\n" and lines_in("out.csv.partial.2") == 2
+    assert Path("incidents.jsonl").read_text().startswith("old\n{")
+    run_process("detect", model, *flags, stdin=b"a,b\n50,100\n")
+    assert [event["event"] for event in events()] == ["open", "close"]
+
+
 def test_a_finished_stream_replaces_the_old_file(model):
     run_process("detect", model, "-o", write("out.csv", "old\n"), stdin=b"a,b\n10,100\n")
     assert lines_in("out.csv") == 2 and [path.name for path in Path().iterdir()] == ["out.csv"]

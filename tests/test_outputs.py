@@ -1,16 +1,21 @@
 """The three forms of output, and the flags for automation."""
 
+import errno
 import os
 import pty
 import subprocess
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
 from helpers import IMMUNO, normal_table, run, write
 from operations import append, json_lines, metrics
 from prometheus_client.parser import text_string_to_metric_families
+
+from immuno_cli import errors
+from immuno_cli.jobs.detect.outputs import Output
 
 ADDED = ["anomaly_score", "anomaly_p", "anomaly_status", "anomaly_level", "anomaly_reason"]
 MIXED = "a,b,note\n10,100,fine\n50,100,far\nERR,100,unread\n,,empty\n10\ninf,100,endless\n"
@@ -147,11 +152,46 @@ def test_a_failed_run_leaves_the_old_files_whole(model):
     }
 
 
-def test_dev_stdout_keeps_what_the_shell_appends_to(model):
+@pytest.mark.parametrize(
+    ("flag", "text"), [("-o", "50,100,far"), ("--incidents", '"open"'), ("--metrics-file", "immuno_rows")]
+)
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_descriptor_keeps_what_the_shell_appends_to(model, flag, text, linked):
     with Path(write("out", "old\n")).open("ab") as stream:
-        command = [IMMUNO, "detect", model, write("in.csv", MIXED), "-o", "/dev/stdout"]
-        subprocess.run(command, stdout=stream, check=True)
-    assert Path("out").read_text() == "old\n" + run("detect", model, "in.csv").out
+        Path("link").symlink_to(name := f"/dev/fd/{stream.fileno()}")
+        run("detect", model, write("in.csv", MIXED), flag, "link" if linked else name)
+    assert Path("out").read_text().startswith("old\n") and text in Path("out").read_text()
+
+
+def test_dev_stdout_is_shared_but_its_file_is_not_replaced(model):
+    command = [IMMUNO, "detect", model, write("in.csv", MIXED), "--metrics-file"]
+    with Path(write("out", "old\n")).open("ab") as stream:
+        statuses = [subprocess.call([*command, name], stdout=stream) for name in ("/dev/stdout", "out")]
+    assert statuses == [0, 2]
+    assert Path("out").read_text().startswith("old\n" + run("detect", model, "in.csv").out + "# HELP")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root may give a file away")
+def test_a_replaced_file_keeps_its_owner(model):
+    os.chown(write("out", "old"), 1234, 567)
+    run("detect", model, write("in.csv", MIXED), "-o", "out")
+    assert (Path("out").stat().st_uid, Path("out").stat().st_gid) == (1234, 567)
+
+
+@pytest.mark.parametrize(("platform", "error"), [("win32", BrokenPipeError), ("linux", OSError)])
+def test_windows_reports_a_closed_pipe_as_an_invalid_argument(monkeypatch, platform, error):
+    closed = Mock(write=Mock(side_effect=OSError(errno.EINVAL, "Invalid argument")))
+    monkeypatch.setattr(errors, "sys", Mock(platform=platform))
+    with pytest.raises(OSError) as raised:
+        Output(closed, "standard output").write(b"row")
+    assert raised.type is error
+
+
+def test_two_logs_under_one_model_have_series_of_their_own(model):
+    for name in ("east", "west"):
+        run("detect", model, write("in.csv", MIXED), "--metrics-file", f"{name}.prom")
+        families = text_string_to_metric_families(Path(f"{name}.prom").read_text())
+        assert {sample.labels["monitor"] for family in families for sample in family.samples} == {name}
 
 
 def test_metrics_count_on_across_runs(model):

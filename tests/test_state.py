@@ -94,8 +94,9 @@ def test_a_line_that_stays_unfinished_is_reported_once(model):
 )
 def test_a_last_line_that_is_left_behind_is_reported(model, count, next_file, line):
     run("detect", model, write("day.csv", HEADER + rows(0, count).rstrip()), *FLAGS)
-    outcome = run("detect", model, write(next_file, HEADER + rows(count)), *FLAGS)
-    assert f"day.csv is not judged from line {line} on" in outcome.err
+    status = 2 if next_file == "day.csv" else 0
+    outcome = run("detect", model, write(next_file, HEADER + rows(count)), *FLAGS, status=status)
+    assert "day.csv" in outcome.err and f"from line {line} on" in outcome.err
     assert lines_in("out") == len(LINES)
 
 
@@ -131,7 +132,7 @@ def test_rows_written_just_before_a_rotation_are_judged_once(model, rotate, name
 @pytest.mark.parametrize("cut", [20, 150, 280])
 def test_a_truncated_file_is_read_from_its_top_whatever_its_new_size(model, cut):
     run("detect", model, write("log.csv", HEADER + rows(0, cut)), *FLAGS)
-    run("detect", model, write("log.csv", HEADER + rows(cut)), *FLAGS)
+    run("detect", model, write("log.csv", HEADER + rows(cut)), *FLAGS, status=2)
     assert_like_one_run(model)
 
 
@@ -152,8 +153,8 @@ def test_equal_and_earlier_times_are_not_skipped(model):
 
 
 def test_appended_rows_follow_the_columns_of_the_output(n_models):
-    for text in ("a,b\n10,100\n", "b;a\n101;11\n"):
-        run("detect", n_models["clustered"], write("log.csv", text), *FLAGS)
+    for name, text in (("1.csv", "a,b\n10,100\n"), ("2.csv", "b;a\n101;11\n")):
+        run("detect", n_models["clustered"], write(name, text), *FLAGS)
     assert Path("out").read_text().splitlines()[2].startswith("11,101,")
 
 
@@ -199,14 +200,14 @@ def test_rows_are_taken_back_if_the_state_cannot_be_saved(model, monkeypatch):
     assert_like_one_run(model)
 
 
-def test_a_killed_run_loses_no_row(n_models):
+def test_a_killed_run_loses_and_repeats_no_row(n_models):
     count, flags = 150_000, ("--state", "s", "-o", "out")
     write("log.csv", "row,a,b,note\n" + "".join(f"{row},10,100,{'x' * 40}\n" for row in range(count)))
     with started("detect", n_models["clustered"], "log.csv", *flags):
         wait_until(lambda: Path("out").exists() and Path("out").stat().st_size > 2**22)
     run("detect", n_models["clustered"], "log.csv", *flags)
-    whole = [line for line in Path("out").read_text().splitlines() if line.endswith(",normal,,")]
-    assert {int(line.split(",")[0]) for line in whole} == set(range(count))
+    written = Path("out").read_text().splitlines()[1:]
+    assert [int(line.split(",")[0]) for line in written] == list(range(count))
 
 
 def test_half_a_line_from_a_killed_run_does_not_spoil_the_next(model):
@@ -215,6 +216,22 @@ def test_half_a_line_from_a_killed_run_does_not_spoil_the_next(model):
     append("log.csv", rows(20, 21))
     run("detect", model, "log.csv", *FLAGS)
     assert Path("out").read_text().splitlines()[-1].startswith(LINES[20].rstrip())
+
+
+def test_what_others_add_to_the_output_stays(model):
+    run("detect", model, write("log.csv", HEADER + rows(0, 20)), *FLAGS)
+    append("out", "a remark")
+    append("log.csv", rows(20, 21))
+    run("detect", model, "log.csv", *FLAGS)
+    *_, remark, row = Path("out").read_text().splitlines()
+    assert remark == "a remark" and row.startswith(LINES[20].rstrip())
+
+
+def test_an_idle_run_keeps_the_last_report(model):
+    run("detect", model, write("log.csv", HEADER + rows(0, 20)), *FLAGS, "--report", "r.html")
+    before = Path("r.html").read_bytes()
+    run("detect", model, "log.csv", *FLAGS, "--report", "r.html")
+    assert Path("r.html").read_bytes() == before
 
 
 def test_the_state_of_another_model_is_refused(model, tmp_path_factory):

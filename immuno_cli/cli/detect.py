@@ -79,7 +79,7 @@ def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int
     to_folder = output != "-" and (output.endswith(("/", os.sep)) or Path(output).is_dir())
     if to_folder or "scheduler" in options:
         return _into_folder(fitted, job, options)
-    return _exit_status(_as_one_series(fitted, job, options), options)
+    return _as_one_series(fitted, job, options)
 
 
 def model_at_rate(path: str, options: Options) -> "Model":
@@ -102,13 +102,13 @@ def _exit_status(totals: "Totals", options: Options, prefix: str = "") -> int:
     return ANOMALIES if totals.anomalies and options.get("fail_on_anomaly") else 0
 
 
-def _as_one_series(model: "Model", job: "Job", options: Options) -> "Totals":
+def _as_one_series(model: "Model", job: "Job", options: Options) -> int:
     from immuno_cli.atomic import refuse_overwriting
     from immuno_cli.jobs.detect.run import Detection
 
     report = options.get("report")
     refuse_overwriting(
-        [job.output, job.state, job.incidents, job.metrics_file, report],
+        [job.output or "-", job.state, job.incidents, job.metrics_file, report],
         [job.model_path, *job.paths, options.get("config")],
     )
     sinks = []
@@ -120,15 +120,14 @@ def _as_one_series(model: "Model", job: "Job", options: Options) -> "Totals":
     # A bar would mix with rows that may reach the terminal, and a pipe has no end to measure against.
     to_file = job.output not in (None, "-") or Path("/dev/stdout").is_file()
     with progress("Judging", total_size(job.paths), wanted=to_file and not job.live) as advance:
-        detection = Detection(model, job, sinks, advance)
+        detection = Detection(model, job, sinks, advance, say)
         totals = detection.run()
-    for note in detection.notes:
-        say(note)
-    if report:
+    # A run that finds nothing new leaves the report of the last one that did.
+    if report and (totals.rows or not job.state or not Path(report).exists()):
         from immuno_cli.report.pages import write_detect_report
 
         write_detect_report(report, digest, job.paths)
-    return totals
+    return ERROR if detection.missed_rows else _exit_status(totals, options)
 
 
 def _into_folder(model: "Model", job: "Job", options: Options) -> int:

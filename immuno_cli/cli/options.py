@@ -11,7 +11,7 @@ import typer
 
 from immuno_cli import limits
 from immuno_cli.cli.messages import ERROR, complain
-from immuno_cli.errors import ImmunoError, describe
+from immuno_cli.errors import ImmunoError, describe, is_closed_pipe
 from immuno_cli.jobs.compare.keys import EXPERIMENT_KEYS, parse_sweep
 from immuno_cli.settings import Parser, Reading, Settings, choice, name, spelled, truth, whole
 
@@ -68,14 +68,15 @@ def command(
                 os.environ.setdefault("POLARS_MAX_THREADS", str(max(options["jobs"] // 2, 1)))
                 status = run(**given, options=options)
                 sys.stdout.flush()
-            except BrokenPipeError:
-                # The reader has seen enough. Python would complain again when it flushes at exit.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-                status = 0
             # Polars panics are no Exception, and must not leave with Python's status 1 either.
             except BaseException as error:
-                complain("interrupted" if isinstance(error, KeyboardInterrupt) else describe(error))
-                status = ERROR
+                if is_closed_pipe(error):
+                    # The reader has seen enough. Python would complain again when it flushes at exit.
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                    status = 0
+                else:
+                    complain("interrupted" if isinstance(error, KeyboardInterrupt) else describe(error))
+                    status = ERROR
             raise typer.Exit(status or 0)
 
         arguments = [p for p in inspect.signature(run).parameters.values() if p.name != "options"]
@@ -155,7 +156,7 @@ DataPaths = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="DATA",
-        help="CSV, .gz or Parquet files; standard input if none, or -.",
+        help="CSV, JSON lines or Parquet files; standard input if none, or -.",
         show_default=False,
     ),
 ]

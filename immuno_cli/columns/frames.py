@@ -47,13 +47,14 @@ class FrameTable(Table):
     def of(cls, frame: Any) -> "FrameTable":
         """From a Polars frame, or a pandas one. Polars's own conversion of those needs pyarrow."""
         if not isinstance(frame, pl.DataFrame):
-            # An index of times is the time column.
-            frame = frame.reset_index() if frame.index.dtype.kind == "M" else frame
+            # An index of times is the time column, unless that is there already.
+            if frame.index.dtype.kind == "M" and frame.index.name not in frame.columns:
+                frame = frame.reset_index()
             if frame.columns.has_duplicates:
                 raise ImmunoError(
                     f"duplicate column name {listing(frame.columns[frame.columns.duplicated()])}"
                 )
-            frame = pl.DataFrame([_from_pandas(name, column) for name, column in frame.items()])
+            frame = pl.DataFrame([_from_pandas(str(name), column) for name, column in frame.items()])
         return cls(plain_columns(frame.lazy()).collect())
 
     @property

@@ -11,7 +11,7 @@ from immuno_cli.columns.decimals import DecimalMark
 from immuno_cli.columns.numbers import parse_numbers
 from immuno_cli.errors import ImmunoError, counted
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
-from immuno_cli.reading.dialect import Layout
+from immuno_cli.reading.layout import Layout
 from immuno_cli.reading.records import split_cells
 
 
@@ -22,6 +22,8 @@ class Block:
     decimal: DecimalMark
     records: pl.Series
     lines: Ints
+    # What is wrong with each record's text, or null.
+    faults: pl.Series
 
     @property
     def names(self) -> Sequence[str]:
@@ -31,7 +33,9 @@ class Block:
         return len(self.records)
 
     def __getitem__(self, rows: Ints) -> "Block":
-        return replace(self, records=self.records.gather(rows), lines=self.lines[rows])
+        return replace(
+            self, records=self.records.gather(rows), lines=self.lines[rows], faults=self.faults.gather(rows)
+        )
 
     @cached_property
     def _split(self) -> tuple[pl.Series, Ints, Ints]:
@@ -43,7 +47,7 @@ class Block:
         return self._split[1]
 
     @cached_property
-    def ragged(self) -> Mask:
+    def _ragged(self) -> Mask:
         """Rows with too few cells, or with more than a trailing separator accounts for."""
         cells, counts, starts = self._split
         width = len(self.names)
@@ -55,33 +59,45 @@ class Block:
         return ragged
 
     @cached_property
-    def flaws(self) -> pl.Series | None:
-        if not self.ragged.any():
-            return None
-        flaws = "row has " + pl.Series(self.cell_counts).cast(pl.String) + f" of {len(self.names)} cells"
-        return flaws.set(pl.Series(~self.ragged), None)
+    def broken(self) -> Mask:
+        return self._ragged | self.faults.is_not_null().to_numpy()
 
-    def refuse_ragged(self) -> None:
-        for row in np.flatnonzero(self.ragged)[:1]:
-            found = counted(self.cell_counts[row], "cell")
-            hint = "; check --delimiter" if self.ragged.all() else ""
-            raise ImmunoError(f"{self.place(row)}: {found} where {len(self.names)} are expected{hint}")
+    @cached_property
+    def flaws(self) -> pl.Series | None:
+        if not self.broken.any():
+            return None
+        counts = "row has " + pl.Series(self.cell_counts).cast(pl.String) + f" of {len(self.names)} cells"
+        return self.faults.zip_with(self.faults.is_not_null(), counts.set(pl.Series(~self._ragged), None))
+
+    def refuse_broken(self) -> None:
+        for row in np.flatnonzero(self.broken)[:1].tolist():
+            hint = "; check --delimiter" if self._ragged.all() else ""
+            count = f"{counted(self.cell_counts[row], 'cell')} where {len(self.names)} are expected{hint}"
+            raise ImmunoError(f"{self.place(row)}: {self.faults[row] or count}")
+
+    def own_cells(self, row: int) -> list[str]:
+        """The cells of a row, however many it has."""
+        cells, counts, starts = self._split
+        return cells.slice(starts[row], counts[row]).to_list()
 
     def place(self, row: int) -> str:
         return f"{self.source}, line {self.lines[row]}"
 
     def cells(self, rows: Ints, columns: Ints) -> pl.Series:
-        """Null in a ragged row, where no cell can be trusted to be in its column."""
+        """Null in a broken row, where no cell can be trusted to be in its column."""
         cells, _, starts = self._split
-        if not self.ragged.any():
+        if not self.broken.any():
             return cells.gather((starts[rows] + columns).ravel())
-        places = np.where(self.ragged[rows], -1, starts[rows] + columns).ravel()
+        places = np.where(self.broken[rows], -1, starts[rows] + columns).ravel()
         return cells.gather(pl.Series(places).set(pl.Series(places < 0), None))
 
     def numbers(self, columns: Sequence[int]) -> Floats:
         if not columns:
             return np.zeros((len(self), 0))
-        if list(columns) == list(range(len(self.names))) and (self.cell_counts == len(columns)).all():
+        every_cell = (
+            list(columns) == list(range(len(self.names))) and (self.cell_counts == len(columns)).all()
+        )
+        if every_cell and not self.broken.any():
             cells = self._split[0]
         else:
             cells = self.cells(np.arange(len(self))[:, None], np.array(columns))

@@ -2,36 +2,21 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 
 from immuno_cli import limits
 from immuno_cli.columns.schema import Schema, column_key, numbered_names
 from immuno_cli.columns.table import find_columns
 from immuno_cli.errors import ImmunoError, listing
-from immuno_cli.reading.head import Row, split_head
+from immuno_cli.reading.head import Row, split_head, split_line
+from immuno_cli.reading.layout import Layout
+from immuno_cli.reading.lines import NOT_TEXT, UNDECODED
 from immuno_cli.reading.records import SPACES
 from immuno_cli.reading.sniffing import guess_delimiter, guess_header, numeric_places
 from immuno_cli.settings import Reading
-from immuno_cli.stored import stored
 
-_DELIMITERS = ",;\t|" + SPACES
+DELIMITERS = ",;\t|" + SPACES
 # After this many lines that start with a figure, no header is going to come.
 _PATIENCE = 10
-
-
-@stored("layout")
-@dataclass(frozen=True)
-class Layout:
-    delimiter: str
-    names: tuple[str, ...]
-    # The header as written; None where there is none.
-    header: str | None
-    # Cells in the header, with the empty ones that trailing separators make.
-    width: int
-    # Lines above the first row of data.
-    skip: int
-    # Whether rows start with a number or a time, so that one that starts with "Total" is no data.
-    starts_with_figure: bool = False
 
 
 def find_layout(
@@ -47,7 +32,7 @@ def find_layout(
         raise ImmunoError(
             f"{source} is a binary file, or text in another encoding; for UTF-16 give --encoding utf-16"
         )
-    delimiters = reading.delimiter or _DELIMITERS
+    delimiters = reading.delimiter or DELIMITERS
     if declared := re.fullmatch(r'(?i)"?sep=([\t -~])"?\s*', lines[0]):
         lines, delimiters = ["\n", *lines[1:]], reading.delimiter or declared[1]
     rows_by_delimiter = {delimiter: split_head(lines, delimiter, final) for delimiter in delimiters}
@@ -67,18 +52,24 @@ def find_layout(
         return _layout_without_header(rows, delimiter, schema, source)
     if reading.header is None:
         _refuse_data_above(header, rows, source)
-    below = [row for row in rows if row.start >= header.end]
     names, skip = _header_names(header, source), header.end
-    if below and below[0].holds_units(_numeric_places(names, below, schema)):
-        skip = below.pop(0).end
-    if not below and not final:
+    numeric = _numeric_places(names, [row for row in rows if row.start >= header.end], schema)
+    # Line by line, so that a stray quote in the first row holds nothing up.
+    below = (
+        (number, row) for number in range(skip, len(lines)) if (row := split_line(lines[number], delimiter))
+    )
+    number, first = next(below, (0, None))
+    if first and first.holds_units(numeric):
+        skip = number + 1
+        number, first = next(below, (0, None))
+    if not first and not final:
         return None
     # In a lone column, 1,5 is one number.
     lone = len(names) == 1 and len(delimiters) > 1
-    if lone and below and re.fullmatch(r"-?[\d.]+,\d+\s*", lines[below[0].start]):
+    if lone and first and re.fullmatch(r"-?[\d.]+,\d+\s*", lines[number]):
         delimiter = ";"
     text = "".join(lines[header.start : header.end]).rstrip("\r\n")
-    return Layout(delimiter, names, text, len(header.cells), skip, bool(below) and below[0].figures[0])
+    return Layout(delimiter, names, text, len(header.cells), skip, bool(first and first.figures[0]), numeric)
 
 
 def _find_model_columns(
@@ -95,7 +86,7 @@ def _find_model_columns(
     data_lines = 0
     for _, splits in sorted(by_line.items()):
         for delimiter, row in splits.items():
-            names = row.cells if by_position else _filled_names(row)
+            names = row.cells if by_position else filled_names(row)
             if has_header is not False and wanted <= set(map(column_key, names)):
                 return delimiter, row
         if by_position and (schema.categorical.all() or any(any(row.figures) for row in splits.values())):
@@ -143,7 +134,8 @@ def _layout_without_header(rows: list[Row], delimiter: str, schema: Schema | Non
         raise ImmunoError(
             f"{source} has {len(first.cells)} columns; without a header they must be {expected}"
         )
-    return Layout(delimiter, names, None, len(first.cells), start, first.figures[0])
+    numeric = _numeric_places(names, rows, schema)
+    return Layout(delimiter, names, None, len(first.cells), start, first.figures[0], numeric)
 
 
 def _names_by_position(row: Row, schema: Schema) -> tuple[str, ...] | None:
@@ -151,7 +143,7 @@ def _names_by_position(row: Row, schema: Schema) -> tuple[str, ...] | None:
     return schema.names_for_width(width) or schema.names_for_width(width - trailing_separator)
 
 
-def _filled_names(row: Row) -> tuple[str, ...]:
+def filled_names(row: Row) -> tuple[str, ...]:
     """Empty names become column_N, but for those that trailing separators make."""
     count = max((place + 1 for place, cell in enumerate(row.cells) if cell), default=1)
     return tuple(cell or numbered for cell, numbered in zip(row.cells, numbered_names(count), strict=False))
@@ -159,16 +151,18 @@ def _filled_names(row: Row) -> tuple[str, ...]:
 
 def _header_names(header: Row, source: str) -> tuple[str, ...]:
     _check_width(len(header.cells) - (header.cells[-1] == ""), source)
-    names = _filled_names(header)
+    names = filled_names(header)
+    if UNDECODED in "".join(names):
+        raise ImmunoError(f"{source}, line {header.start + 1}: {NOT_TEXT}")
     if twice := [name for name, times in Counter(names).items() if times > 1]:
         raise ImmunoError(f"{source}: duplicate column name {listing(twice)} in the header")
     return names
 
 
-def _numeric_places(names: tuple[str, ...], below: list[Row], schema: Schema | None) -> list[int]:
+def _numeric_places(names: tuple[str, ...], rows: list[Row], schema: Schema | None) -> tuple[int, ...]:
     if schema is None:
-        return numeric_places(below)
-    return find_columns([column.name for column in schema.columns if column.kind == "numeric"], names)
+        return tuple(place for place in numeric_places(rows) if place < len(names)) if rows else ()
+    return tuple(find_columns([column.name for column in schema.columns if column.kind == "numeric"], names))
 
 
 def _check_width(count: int, source: str) -> None:

@@ -35,7 +35,7 @@ class Row:
         """Whether this could be a row of data in which every reading is missing."""
         return all(map(is_failed_reading, self.cells))
 
-    def holds_units(self, numeric: list[int]) -> bool:
+    def holds_units(self, numeric: tuple[int, ...]) -> bool:
         """In doubt it does not: units taken for data are reported, but data taken for units is lost."""
         if any(self.figures) or any(re.search(r"\d:\d\d", cell) for cell in self.cells):
             return False
@@ -63,6 +63,11 @@ def split_head(lines: list[str], delimiter: str, final: bool) -> list[Row]:
             rows.append(_row(cells, start, reader.line_num))
         start = reader.line_num
     return rows
+
+
+def split_line(line: str, delimiter: str) -> Row | None:
+    """The line as a row of its own; None if it is blank."""
+    return next(iter(split_head([line], delimiter, final=True)), None)
 
 
 def _row(cells: list[str], start: int, end: int) -> Row:

@@ -1,46 +1,34 @@
 """The one reader: a file or a pipe as blocks of whole rows."""
 
-import hashlib
+import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from immuno_cli.columns.decimals import DecimalMark
+from immuno_cli import limits
 from immuno_cli.columns.schema import Schema
+from immuno_cli.columns.table import find_columns
 from immuno_cli.errors import ImmunoError
+from immuno_cli.numeric.arrays import Ints
+from immuno_cli.reading import json_lines
 from immuno_cli.reading.blocks import Block
-from immuno_cli.reading.dialect import Layout, find_layout
-from immuno_cli.reading.records import check_length, decode, split_records, totals_pattern, whole_lines
-from immuno_cli.reading.sources import gather, read_bytes, source_name
+from immuno_cli.reading.dialect import find_layout
+from immuno_cli.reading.headers import continues_without_header, find_new_header, no_data
+from immuno_cli.reading.layout import Layout
+from immuno_cli.reading.lines import BOM, LINE_ENDS, TOO_LONG, decode, find_faults, split_lines, whole_lines
+from immuno_cli.reading.position import Position
+from immuno_cli.reading.quotes import split_records
+from immuno_cli.reading.records import quoted
+from immuno_cli.reading.sources import gather, is_regular_file, read_bytes, source_name
 from immuno_cli.settings import Reading
 
-EDGE_BYTES = 4096
-_BOM = "\ufeff"
 # The head, from which the layout is found, ends at whichever of these comes first.
 _HEAD_LINES, _HEAD_BYTES = 100, 2**20
-
-
-@dataclass
-class Position:
-    """How far a source has been read, and all that is needed to go on from there."""
-
-    offset: int = 0
-    line: int = 1
-    layout: Layout | None = None
-    decimal: DecimalMark = field(default_factory=DecimalMark)
-    # The first and the last bytes read, by which the same file is known again.
-    head: bytes = b""
-    tail: bytes = b""
-
-    def advance(self, data: bytes) -> None:
-        self.offset += len(data)
-        self.head += data[: EDGE_BYTES - len(self.head)]
-        self.tail = (self.tail + data[-EDGE_BYTES:])[-EDGE_BYTES:]
-
-    def fingerprint(self) -> str:
-        return hashlib.sha256(self.head + self.tail).hexdigest()
+# Rows, the count of lines that they use up, and the layout of the lines after those.
+Step = tuple[Block, int, Layout]
 
 
 class TableReader:
@@ -51,10 +39,15 @@ class TableReader:
         schema: Schema | None = None,
         position: Position | None = None,
         progress: Callable[[int], None] = lambda size: None,
+        known: Layout | None = None,
     ) -> None:
-        self.progress = progress
+        """A followed log's files come with a `position`, and with the layout `known` from the file before."""
+        self.progress, self.known = progress, known
         self.path, self.source, self.reading, self.schema = path, source_name(path), reading, schema
-        self.position = position or Position(decimal=DecimalMark(reading.decimal))
+        self.position = position or Position()
+        self.position.decimal.mark = reading.decimal or self.position.decimal.mark
+        self._wanted = schema.names if schema else []
+        self._can_look_ahead = position is None and is_regular_file(path)
         self._unread = b""
 
     def blocks(self, growing: bool = False) -> Iterator[Block]:
@@ -66,82 +59,133 @@ class TableReader:
         for piece in pieces:
             self.progress(len(piece))
             self._unread += piece
-            yield from self._whole_rows(final=False, growing=growing)
-        if self._unread and not growing and not self._unread.endswith(b"\n"):
-            self._unread += b"\n"
-        yield from self._whole_rows(final=True, growing=growing)
-        if self._unread.strip() and not growing and self.position.layout:
-            raise ImmunoError(f"{self.source}, line {self.position.line}: unclosed quote")
+            yield from self._whole_rows(final=False, ended=False)
+        yield from self._whole_rows(final=True, ended=not growing)
+
+    @property
+    def left_unfinished(self) -> bool:
+        """Whether a line was left for later. A lone header is finished."""
+        lone_header = self.position.layout is None and self._unread.endswith(LINE_ENDS)
+        return bool(self._unread.strip()) and not lone_header
 
     def _expect_plain_csv(self) -> None:
-        """Typed formats arrive as CSV about which nothing need be guessed."""
+        """Parquet arrives as CSV about which nothing need be guessed."""
         self.reading = Reading(delimiter=",", decimal=".", header=True)
         self.position.decimal.mark = "."
 
-    def _whole_rows(self, final: bool, growing: bool) -> Iterator[Block]:
-        if self.position.layout is None:
-            self._read_head(final, growing)
-        if self.position.layout is not None and len(block := self._read_rows(self.position.layout)):
-            yield block
+    def _whole_rows(self, final: bool, ended: bool) -> Iterator[Block]:
+        """`final` says that this run reads no more, and `ended` that no more will be written."""
+        position = self.position
+        if position.layout is None:
+            self._read_head(final, ended)
+        while position.layout:
+            self._finish_last_line()
+            if not (data := whole_lines(self._unread, ended)):
+                return
+            text = decode(data) if position.offset else decode(data).removeprefix(BOM)
+            read = self._read_objects if position.layout.json else self._read_records
+            block, count, layout = read(text, position.layout, ended)
+            if not count and layout == position.layout:
+                return
+            self._take_lines(data, count)
+            position.layout = layout
+            if len(block):
+                yield block
 
     def _take(self, size: int) -> None:
         self.position.advance(self._unread[:size])
         self._unread = self._unread[size:]
 
-    def _read_head(self, final: bool, growing: bool) -> None:
-        raw_lines, full = self._head_lines()
-        lines = [decode(line, self.source, number) for number, line in enumerate(raw_lines, 1)]
-        lines[:1] = [line.removeprefix(_BOM) for line in lines[:1]]
-        layout = find_layout(lines, final or full, self.reading, self.schema, self.source)
+    def _take_lines(self, data: bytes, count: int) -> None:
+        # Mostly all are taken, which is seen without splitting them.
+        every = b"\r" not in data and count == data.count(b"\n") + (not data.endswith(b"\n"))
+        self._take(len(data) if every else sum(map(len, data.splitlines(keepends=True)[:count])))
+        self.position.line += count
+
+    def _finish_last_line(self) -> None:
+        """Pass over the rest of a line that was too long to wait for, or the second half of a CRLF."""
+        if self.position.tail and not self.position.tail.endswith(LINE_ENDS):
+            end = re.search(rb"[\r\n]", self._unread)
+            self._take(end.end() if end else len(self._unread))
+        if self.position.tail.endswith(b"\r") and self._unread.startswith(b"\n"):
+            self._take(1)
+
+    def _read_head(self, final: bool, ended: bool) -> None:
+        data = whole_lines(self._unread, ended)
+        lines, full = _head_lines(data)
+        layout = self._find_layout(lines, final or full, growing=not (ended or full))
         if layout is None and full:
             raise ImmunoError(f"{self.source}: no table starts within the first {len(lines)} lines")
         # Under a lone header a row of units may still be written.
-        if layout is None or (growing and not full and not "".join(lines[layout.skip :]).strip()):
-            return
-        bom = len(_BOM.encode()) if self._unread.startswith(_BOM.encode()) else 0
-        self._take(sum(map(len, raw_lines[: layout.skip])) or bom)
-        self.position.layout, self.position.line = layout, layout.skip + 1
+        if layout and (ended or full or "".join(lines[layout.skip :]).strip()):
+            self._take_lines(data, layout.skip)
+            self.position.layout = layout
 
-    def _head_lines(self) -> tuple[list[bytes], bool]:
-        """The whole lines of the head that have come so far, and whether that is all of it."""
-        lines: list[bytes] = []
-        size = 0
-        for line in self._unread.splitlines(keepends=True)[:_HEAD_LINES]:
-            check_length(len(line), self.source, len(lines) + 1, quoted=False)
-            if line.endswith((b"\r", b"\n")):
-                lines.append(line)
-                size += len(line.rstrip(b"\r\n"))
-            if len(lines) == _HEAD_LINES or (size > _HEAD_BYTES and len(lines) > 2):
-                return lines, True
-        return lines, False
+    def _find_layout(self, lines: list[str], final: bool, growing: bool) -> Layout | None:
+        if json_lines.is_json_lines(lines):
+            return self._json_layout(lines, growing)
+        if self.known and not self.known.json:
+            continues = continues_without_header(lines, self.known, growing)
+            if continues is not False:
+                return replace(self.known, skip=0) if continues and lines else None
+        # One torn line does not show yet that the format has changed.
+        if self.known and self.known.json and len(lines) == 1:
+            return None if growing else self.known
+        if lines and len(lines[0]) > limits.RECORD_BYTES:
+            raise ImmunoError(f"{self.source}, line 1: {TOO_LONG}")
+        return find_layout(lines, final, self.reading, self.schema, self.source)
 
-    def _read_rows(self, layout: Layout) -> Block:
-        position = self.position
-        # The last piece ended in the middle of a CRLF.
-        if position.tail.endswith(b"\r") and self._unread.startswith(b"\n"):
-            self._take(1)
-        whole = whole_lines(self._unread)
-        text = decode(whole, self.source, position.line)
-        records, lines, rest = split_records(text, layout.delimiter, self.source, position.line)
-        if len(records):
-            sizes = records.str.len_bytes().to_numpy()
-            check_length(sizes.max(), self.source, lines[sizes.argmax()], quoted=False)
-        self._take(len(whole) - len(rest.encode()))
-        check_length(len(self._unread), self.source, lines[-1], quoted=bool(rest))
-        position.line = int(lines[-1])
+    def _json_layout(self, lines: list[str], growing: bool) -> Layout | None:
+        if self.known and self.known.json:
+            return self.known
+        keys = json_lines.first_keys(lines, self._wanted)
+        if not keys and not growing:
+            raise ImmunoError(f"{self.source}, line 1: {json_lines.NOT_AN_OBJECT}")
+        if keys and self._can_look_ahead:
+            # A header in the output must name the keys of all lines.
+            scout = TableReader(self.path, self.reading, position=Position())
+            deque(scout.blocks(), maxlen=0)
+            keys = list(scout.position.layout.names if scout.position.layout else keys)
+            find_columns(self._wanted, keys, self.source)
+        return json_lines.layout_of(keys, self._wanted) if keys else None
 
-        block = Block(self.source, layout, position.decimal, records, lines[:-1])
-        no_data = _no_data(records, layout)
-        return block[np.flatnonzero(~no_data.to_numpy())] if no_data.any() else block
+    def _read_records(self, text: str, layout: Layout, ended: bool) -> Step:
+        """Up to the next header that differs from the last."""
+        records = split_records(text, layout, ended)
+        texts, faults = find_faults(records.texts, text)
+        if len(records.strays):
+            faults = faults.scatter(records.strays, faults.gather(records.strays).fill_null("unclosed quote"))
+        is_row, count, below = ~no_data(texts, layout).to_numpy(), records.starts[-1], layout
+        if found := find_new_header(texts, layout, self._wanted or layout.names):
+            place, below = found
+            is_row[place:], count = False, records.starts[place + 1]
+        block = self._block(layout, texts, records.starts[:-1], faults)
+        return block if is_row.all() else block[np.flatnonzero(is_row)], int(count), below
+
+    def _read_objects(self, text: str, layout: Layout, ended: bool) -> Step:
+        """Up to the next new key."""
+        self.position.decimal.mark = "."
+        lines, faults = find_faults(split_lines(text), text)
+        converted, below = json_lines.convert(lines.str.strip_prefix(BOM), layout, self._wanted)
+        count = len(converted)
+        lines, faults, records = lines[:count], faults[:count], pl.Series(converted, dtype=pl.String)
+        if len(bad := records.is_null().arg_true()):
+            faults = faults.scatter(bad, faults.gather(bad).fill_null(json_lines.NOT_AN_OBJECT))
+            records = records.scatter(bad, [quoted(line, ",") for line in lines.gather(bad)])
+        block = self._block(layout, records, np.arange(count), faults)
+        return block[np.flatnonzero(lines.str.contains(r"\S").to_numpy())], count, below
+
+    def _block(self, layout: Layout, records: pl.Series, lines: Ints, faults: pl.Series) -> Block:
+        return Block(self.source, layout, self.position.decimal, records, self.position.line + lines, faults)
 
 
-def _no_data(records: pl.Series, layout: Layout) -> pl.Series:
-    """Blank lines, totals, and the headers that joined or rotated logs repeat."""
-    # A line of tabs is a row of empty cells where tabs are the separator.
-    blank = "^ *$" if layout.delimiter == "\t" else r"^\s*$"
-    found = records.str.contains(
-        f"{blank}|{totals_pattern(layout.delimiter)}" if layout.starts_with_figure else blank
-    )
-    if layout.header:
-        found |= (records == layout.header) | (records == _BOM + layout.header)
-    return found
+def _head_lines(data: bytes) -> tuple[list[str], bool]:
+    """The lines of the head that have come so far, and whether that is all of it."""
+    lines: list[str] = []
+    size = 0
+    for line in data.splitlines(keepends=True):
+        lines.append(decode(line) if lines else decode(line).removeprefix(BOM))
+        size += len(line.rstrip(b"\r\n"))
+        if len(lines) == _HEAD_LINES or size > (_HEAD_BYTES if len(lines) > 2 else limits.RECORD_BYTES):
+            return lines, True
+    return lines, False

@@ -14,6 +14,7 @@ from immuno_cli.columns.table import Table, find_columns
 from immuno_cli.errors import ImmunoError, counted, listing
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
 from immuno_cli.reading.blocks import Block
+from immuno_cli.reading.categories import FirstSightings
 from immuno_cli.reading.reader import TableReader
 from immuno_cli.reading.records import totals_pattern
 from immuno_cli.reading.sources import source_name
@@ -23,7 +24,7 @@ from immuno_cli.settings import Reading, Settings
 
 @dataclass(frozen=True)
 class Sample(Table):
-    """A table made of one block for each file, with the first file's columns."""
+    """A table made of one block for each file and header, with the first file's columns."""
 
     parts: list[Block]
     # Each row's number in the whole input. Each new file skips one, so that it does not continue the last.
@@ -57,7 +58,7 @@ class Sample(Table):
                 notes.append(
                     f"{part.place(len(part) - 1)} was learned, but looks like totals; if so, delete it"
                 )
-        return notes
+        return list(dict.fromkeys(notes))
 
     @cached_property
     def _starts(self) -> Ints:
@@ -103,11 +104,14 @@ def read_sample(
     label_column = settings.label_column if normal_only else None
     labels = LabelSet(label_column, settings.normal_label) if label_column else None
     thinner = Thinner(stretch=max(200, 5 * settings.window_rows), keep_all=whole)
+    sightings = FirstSightings(settings.categorical or ())
     rows_read = number = 0
     for file, path in enumerate(paths):
         for block in _filled_rows(TableReader(path, reading, schema, progress=progress).blocks()):
             rows = np.flatnonzero(labels.read(block)[0]) if labels else np.arange(len(block))
-            thinner.add(Piece(file, block[rows], number + file + rows))
+            piece = Piece(file, block[rows], number + file + rows)
+            thinner.add(piece)
+            sightings.add(piece)
             rows_read += len(rows)
             number += len(block)
     if labels and number:
@@ -115,21 +119,35 @@ def read_sample(
     if not thinner.pieces:
         wanted = "normal rows" if number else "rows"
         raise ImmunoError(f"no {wanted} in {listing(map(source_name, paths))}")
-    parts = [_joined(list(pieces)) for _, pieces in groupby(thinner.pieces, lambda piece: piece.file)]
-    return Sample(parts, np.concatenate([piece.numbers for piece in thinner.pieces]), rows_read)
+    pieces = sightings.restored_to(thinner.pieces) if thinner.rows < rows_read else thinner.pieces
+    parts = [part for _, own in groupby(pieces, lambda piece: piece.file) for part in _joined(list(own))]
+    return Sample(parts, np.concatenate([piece.numbers for piece in pieces]), rows_read)
 
 
 def _filled_rows(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Without rows of bare separators. A ragged row is an error here."""
+    """Without rows of bare separators. A broken row is an error here."""
     for block in blocks:
         filled = block.records.str.strip_chars(f' \t"{block.layout.delimiter}') != ""
         if filled.any():
             block = block if filled.all() else block[np.flatnonzero(filled.to_numpy())]
-            block.refuse_ragged()
+            block.refuse_broken()
             yield block
 
 
-def _joined(pieces: list[Piece]) -> Block:
-    records = pl.concat([piece.block.records for piece in pieces], rechunk=True)
-    lines = np.concatenate([piece.block.lines for piece in pieces])
-    return replace(pieces[0].block, records=records, lines=lines)
+def _joined(pieces: list[Piece]) -> Iterator[Block]:
+    """The pieces of one file, as one block for each of its headers."""
+    blocks, last = [piece.block for piece in pieces], pieces[-1].block.layout
+    if last.json:
+        # Keys are only ever added, at the end.
+        blocks = [
+            replace(block, layout=last, records=block.records + "," * (last.width - block.layout.width))
+            for block in blocks
+        ]
+    for _, group in groupby(blocks, lambda block: block.layout):
+        alike = list(group)
+        yield replace(
+            alike[0],
+            records=pl.concat([block.records for block in alike], rechunk=True),
+            lines=np.concatenate([block.lines for block in alike]),
+            faults=pl.concat([block.faults for block in alike], rechunk=True),
+        )

@@ -1,7 +1,10 @@
-"""A file or pipe as a stream of UTF-8 bytes, whether it holds text, gzip, Parquet or JSON lines."""
+"""A file or pipe as a stream of UTF-8 bytes, whether it holds text, compressed text or Parquet."""
 
+import bz2
 import codecs
 import gzip
+import lzma
+import re
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -13,13 +16,21 @@ import polars as pl
 
 from immuno_cli.errors import ImmunoError
 from immuno_cli.read_ahead import ReadAhead
-from immuno_cli.reading.typed import as_csv, scanner_for
+from immuno_cli.reading.lines import MARK_UNDECODED
+from immuno_cli.reading.parquet import as_csv, is_parquet
 
 STDIN = "-"
 _READ_BYTES = 3 * 2**16
 _BLOCK_BYTES = 6 * _READ_BYTES
 _GATHER_SECONDS = 0.005
-_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+# By their first bytes.
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+_OTHER_ARCHIVES = rb"\x28\xb5\x2f\xfd|\x04\x22\x4d\x18|PK\x03\x04"
 
 
 def source_name(path: str) -> str:
@@ -31,32 +42,40 @@ def is_regular_file(path: str) -> bool:
 
 
 def read_bytes(
-    path: str, encoding: str = "utf-8", start: int = 0, on_typed: Callable[[], None] = lambda: None
+    path: str, encoding: str = "utf-8", start: int = 0, on_parquet: Callable[[], None] = lambda: None
 ) -> Iterator[bytes]:
     """The text from byte `start` on, in pieces as they become available.
 
-    Parquet and JSON lines become CSV, so that they give the same results; `on_typed` is told first.
+    Parquet becomes CSV, so that it gives the same results; `on_parquet` is told first.
     """
     try:
         with ExitStack() as stack:
             # Not sys.stdin: a thread that still waits on that at exit makes Python abort.
             stream: Any = stack.enter_context(open(0 if path == STDIN else path, "rb", closefd=path != STDIN))
-            zipped = stream.peek(1).startswith(b"\x1f")
-            if zipped:
-                stream = stack.enter_context(gzip.open(stream))
+            first = stream.peek(1)
+            if re.match(_OTHER_ARCHIVES, first):
+                raise ImmunoError(
+                    f"{source_name(path)} is a binary file, packed by zstd, lz4 or zip; unpack it"
+                )
+            unpack = next((opener for magic, opener in _UNPACKERS.items() if re.match(magic, first)), None)
+            if unpack:
+                stream = stack.enter_context(unpack(stream))
             pieces: Iterable[bytes] = iter(lambda: stream.read1(_READ_BYTES), b"")
-            if scan := scanner_for(stream.peek(1)):
-                on_typed()
-                pieces = as_csv(stream, scan)
+            if is_parquet(stream.peek(1)):
+                on_parquet()
+                pieces = as_csv(stream)
             elif encoding != "utf-8":
-                pieces = (text.encode() for text in codecs.iterdecode(pieces, encoding))
-            elif start and not zipped:
+                pieces = (text.encode() for text in codecs.iterdecode(pieces, encoding, MARK_UNDECODED))
+            elif start and not unpack:
                 stream.seek(start)
                 start = 0
             yield from _skip(pieces, start)
     except UnicodeError:
         raise ImmunoError(f"{source_name(path)} is not {encoding} text; check --encoding") from None
-    except _DAMAGE as error:
+    except (*_DAMAGE, OSError) as error:
+        # gzip and bzip2 tell of damage by an OSError without a number.
+        if isinstance(error, OSError) and error.errno:
+            raise
         cause = str(error).partition("\n")[0]
         raise ImmunoError(f"{source_name(path)} cannot be read as a table: {cause}") from None
 

@@ -20,6 +20,11 @@ class Piece:
     # Each row's number in the whole input.
     numbers: Ints
 
+    def __getitem__(self, rows: Ints) -> "Piece":
+        block = self.block[rows]
+        # Gathered text still points into its block. Adding nothing copies it, and lets the block go.
+        return Piece(self.file, replace(block, records=block.records + ""), self.numbers[rows])
+
 
 @dataclass
 class Thinner:
@@ -46,12 +51,9 @@ class Thinner:
         chosen = np.flatnonzero(piece.numbers // self.stretch * _GOLDEN % 1 < self.share)
         if not len(chosen):
             return
-        block = piece.block[chosen]
-        # Gathered text still points into its block. Adding nothing copies it, and lets the block go.
-        block = replace(block, records=block.records + "")
-        self.pieces.append(Piece(piece.file, block, piece.numbers[chosen]))
-        self.rows += len(block)
-        self.text_bytes += int(block.records.str.len_bytes().sum())
+        self.pieces.append(kept := piece[chosen])
+        self.rows += len(chosen)
+        self.text_bytes += int(kept.block.records.str.len_bytes().sum())
 
     def _too_large(self, width: int) -> bool:
         cells = self.rows * width

@@ -116,8 +116,18 @@ def _lineage(old: Json, arrays: Arrays) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def _bookmarks(old: list[Json]) -> list[Json]:
+    """The newest came first, and rotated files kept the path of their log."""
+    paths = [mark["path"] for mark in old]
+    return [
+        mark | {"log": mark["path"], "current": paths.index(mark["path"]) == place}
+        for place, mark in enumerate(old)
+    ][::-1]
+
+
 def _state(old: Json) -> Json:
-    return _without(old, "history") | {
+    return _without(old, "history", "bookmarks") | {
+        "progress": {"type": "progress", "bookmarks": _bookmarks(old["bookmarks"])},
         "type": "state",
         "memory": old["history"],
         "incidents": _without(old["incidents"], "gap", "least_alarms"),

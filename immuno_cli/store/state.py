@@ -10,8 +10,8 @@ from immuno_cli.judging.incidents import Incidents
 from immuno_cli.judging.results import Totals
 from immuno_cli.model.memory import Memory
 from immuno_cli.model.model import Model
-from immuno_cli.reading.bookmarks import Bookmark
-from immuno_cli.reading.dialect import Layout
+from immuno_cli.reading.following import Progress
+from immuno_cli.reading.layout import Layout
 from immuno_cli.store.archive import read_archive, write_archive
 from immuno_cli.stored import stored
 
@@ -24,9 +24,13 @@ class State:
     incidents: Incidents = field(default_factory=Incidents)
     totals: Totals = Totals()
     memory: Memory | None = None
-    bookmarks: tuple[Bookmark, ...] = ()
+    progress: Progress = Progress()
     # The columns of the output that later runs append to.
     output_layout: Layout | None = None
+    # Columns that came too late for that output, of which the user has been told.
+    unwritten_columns: tuple[str, ...] = ()
+    # For each file that runs append to, how many of its bytes this state accounts for.
+    output_sizes: dict[str, int] = field(default_factory=dict)
 
 
 @contextmanager

@@ -5,15 +5,18 @@ import polars as pl
 
 from immuno_cli.columns.schema import column_key
 from immuno_cli.columns.table import column_text, find_columns
-from immuno_cli.errors import ImmunoError
 from immuno_cli.reading.blocks import Block
-from immuno_cli.reading.dialect import Layout
-from immuno_cli.reading.records import SPACES
+from immuno_cli.reading.layout import Layout
+from immuno_cli.reading.records import SPACES, quoted
 
 
 def csv_cells(block: Block, added: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Columns to be written without further quoting, in an output that has this layout."""
     text = _own_text(block) if _same_columns(block.layout, layout) else _rearranged(block, layout)
+    if broken := np.flatnonzero(block.broken).tolist():
+        text = text.clone().scatter(
+            broken, [_fitted(block.own_cells(row), block.layout, layout) for row in broken]
+        )
     reasons = added["anomaly_reason"]
     # Most rows have no reason, and need not be searched.
     if len(rows := reasons.is_not_null().arg_true()):
@@ -29,8 +32,8 @@ def inert(cell: pl.Expr) -> pl.Expr:
 
 def _quoted(cell: pl.Expr, delimiter: str) -> pl.Expr:
     special = cell.str.contains_any([delimiter, '"', "\n", "\r"])
-    quoted = '"' + cell.str.replace_all('"', '""', literal=True) + '"'
-    return pl.when(special).then(quoted).otherwise(cell).name.keep()
+    in_quotes = '"' + cell.str.replace_all('"', '""', literal=True) + '"'
+    return pl.when(special).then(in_quotes).otherwise(cell).name.keep()
 
 
 def _same_columns(one: Layout, other: Layout) -> bool:
@@ -47,17 +50,24 @@ def _own_text(block: Block) -> pl.Series:
     empty_cell = ' ""' if delimiter == SPACES else delimiter
     padding = pl.Series([empty_cell * count for count in range(width + 1)]).gather(np.maximum(lacking, 0))
     trimmed = block.records.str.strip_chars_end(" ").str.strip_suffix(delimiter)
-    return trimmed.zip_with(pl.Series((lacking < 0) & ~block.ragged), block.records + padding)
+    return trimmed.zip_with(pl.Series(lacking < 0), block.records + padding)
+
+
+def _fitted(cells: list[str], own: Layout, layout: Layout) -> str:
+    """A broken row with the output's count of cells. The last holds all that is too much."""
+    last = len(layout.names) - 1
+    cells = [*cells[:last], own.delimiter.join(cells[last:])]
+    cells += [""] * (layout.width - len(cells))
+    empty = '""' if layout.delimiter == SPACES else ""
+    return layout.delimiter.join(quoted(cell, layout.delimiter) or empty for cell in cells)
 
 
 def _rearranged(block: Block, layout: Layout) -> pl.Series:
-    """A later file's rows in the first file's column order and separator."""
-    if set(map(column_key, block.names)) != set(map(column_key, layout.names)):
-        raise ImmunoError(
-            f"{block.source} has other columns than the rows before it; use --format jsonl, or -o FOLDER/"
-        )
-    places = find_columns(layout.names, block.names)
-    cells = pl.DataFrame({str(place): column_text(block, place) for place in places})
-    quoted = cells.select(_quoted(pl.all().fill_null(""), layout.delimiter))
-    joined = quoted.select(pl.concat_str(pl.all(), separator=layout.delimiter)).to_series()
-    return joined + layout.delimiter * (layout.width - len(layout.names))
+    """Rows in the output's columns and separator. A column that they lack is empty."""
+    present = set(map(column_key, block.names))
+    names = [name for name in layout.names if column_key(name) in present]
+    places = find_columns(names, block.names)
+    cells = pl.DataFrame({str(index): column_text(block, place) for index, place in enumerate(places)})
+    texts = dict(zip(names, cells.select(_quoted(pl.all().fill_null(""), layout.delimiter)), strict=True))
+    row = pl.concat_str([texts.get(name, pl.lit("")) for name in layout.names], separator=layout.delimiter)
+    return pl.select(row).to_series() + layout.delimiter * (layout.width - len(layout.names))

@@ -5,13 +5,13 @@ import io
 import numpy as np
 import polars as pl
 
-from immuno_cli.columns.schema import RESULT_COLUMNS, Schema
+from immuno_cli.columns.schema import RESULT_COLUMNS, Schema, column_key
 from immuno_cli.columns.table import column_text, find_columns, time_place
 from immuno_cli.jobs.detect.csv_rows import csv_cells, inert
 from immuno_cli.judging.phrases import plain
 from immuno_cli.judging.results import Results
 from immuno_cli.reading.blocks import Block
-from immuno_cli.reading.dialect import Layout
+from immuno_cli.reading.layout import Layout
 from immuno_cli.reading.records import SPACES
 
 _RED, _DIM, _PLAIN = "\x1b[1;31m", "\x1b[2m", "\x1b[0m"
@@ -42,6 +42,13 @@ class Formatter:
         if self.form == "csv" and layout.header is not None:
             return (layout.delimiter.join([layout.header, *RESULT_COLUMNS]) + "\n").encode()
         return b""
+
+    def lacks(self, layout: Layout) -> list[str]:
+        """The columns for which the output has no place, as its header is written."""
+        if self.form != "csv" or self.layout is None or self.layout.names == layout.names:
+            return []
+        written = set(map(column_key, self.layout.names))
+        return [name for name in layout.names if column_key(name) not in written]
 
     def rows(self, results: Results[Block]) -> bytes:
         block, added = results.table, results.columns().with_columns(pl.col("anomaly_p").cast(pl.Float32))

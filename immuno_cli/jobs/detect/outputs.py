@@ -3,15 +3,14 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
-from immuno_cli.atomic import replacing
-
-# The second is a link to wherever the shell has sent the output, which must not be replaced.
-STDOUT = ("-", "/dev/stdout")
+from immuno_cli.atomic import copy_access, is_stream, open_stream, put_in_place, replacing, sync_folder
+from immuno_cli.errors import is_closed_pipe
 
 
 class Output:
@@ -19,6 +18,10 @@ class Output:
 
     # Whether it holds rows of earlier runs.
     continued = False
+    # Where the rows go until they may replace an older file.
+    draft: Path | None = None
+    # Whether an older file is replaced at the end.
+    replaces = False
 
     def __init__(self, stream: BinaryIO, name: str) -> None:
         self._stream, self._name = stream, name
@@ -31,11 +34,17 @@ class Output:
                 rest = rest[self._stream.write(rest) :]
             self._stream.flush()
         except OSError as error:
+            if is_closed_pipe(error):
+                raise BrokenPipeError from error
             error.filename = self._name
             raise
 
-    def sync(self) -> None:
-        """Make sure that what was written is on disk."""
+    def sync(self) -> dict[str, int]:
+        """Make sure that what was written is on disk. A file that grows gives its path and its size."""
+        return {}
+
+    def drop_earlier_runs(self) -> None:
+        """Keep only what this run has written, now that it is whole."""
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
@@ -44,58 +53,94 @@ class Output:
 
 
 class GrowingFile(Output):
-    def __init__(self, stream: BinaryIO, name: str) -> None:
-        super().__init__(stream, name)
-        self.continued = self._size() > 0
-        if self.continued:
-            stream.seek(-1, os.SEEK_END)
-            # A run that was killed may have left half a line, which must not spoil the next.
-            if stream.read(1) != b"\n":
-                self.write(b"\n")
+    """A killed run may have written more than its state knows. That is not written a second time."""
 
-    def sync(self) -> None:
+    def __init__(self, stream: BinaryIO, name: str, known_sizes: Mapping[str, int]) -> None:
+        super().__init__(stream, name)
+        self._path = Path(name).resolve()
+        self._start = min(known_sizes.get(str(self._path), self._size()), self._size())
+        self.continued = self._start > 0
+        # Where this run's next byte belongs. It lags behind the file's end while the two agree.
+        self._place = self._start
+        sync_folder(self._path.parent)
+
+    def write(self, data: bytes) -> None:
+        if not data:
+            return
+        there = self._read(self._place, len(data))
+        if not data.startswith(there):
+            # The lines that agree stay as they are, and the rest goes below whatever else is there.
+            differs = next(place for place, byte in enumerate(there) if byte != data[place])
+            data, there = data[data.rfind(b"\n", 0, differs) + 1 :], b""
+        if not there and self._size() and self._read(self._size() - 1, 1) != b"\n":
+            # Half a line must not spoil the next.
+            data = b"\n" + data
+        super().write(data[len(there) :])
+        self._place = self._place + len(data) if there else self._size()
+
+    def sync(self) -> dict[str, int]:
         os.fsync(self._stream.fileno())
+        return {str(self._path): self._place}
+
+    def drop_earlier_runs(self) -> None:
+        if self._start:
+            self._stream.seek(self._start)
+            with replacing(self._name) as stream:
+                shutil.copyfileobj(self._stream, stream)
+                # Windows replaces no file that is open.
+                self._stream.close()
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
         size = self._size()
         try:
             yield
-        # Not on a forced stop, which may come just after the state was saved: rows twice beat rows lost.
+        # Not on a forced stop, which may come just after the state was saved.
         except Exception:
             self._stream.truncate(min(size, self._size()))
             raise
+
+    def _read(self, start: int, size: int) -> bytes:
+        self._stream.seek(start)
+        return self._stream.read(size)
 
     def _size(self) -> int:
         return os.fstat(self._stream.fileno()).st_size
 
 
 @contextmanager
-def open_output(path: str | None, append: bool, live: bool, keep_old: bool = True) -> Iterator[Output]:
-    """A live input's results can be read as they come. With `keep_old`, a file stays whole until the end."""
-    if path is None or path in STDOUT:
+def open_output(path: str | None, known_sizes: Mapping[str, int] | None, live: bool) -> Iterator[Output]:
+    """With `known_sizes`, a file grows. Otherwise an old one stays whole until the end."""
+    if path is None or path == "-":
         yield Output(sys.stdout.buffer, "standard output")
-    elif append and (Path(path).is_file() or not Path(path).exists()):
+    elif is_stream(path):
+        with open_stream(path) as stream:
+            yield Output(stream, path)
+    elif known_sizes is not None or (live and not Path(path).exists()):
         with Path(path).open("a+b", buffering=0) as stream:
-            yield GrowingFile(stream, path)
-    elif live and keep_old and Path(path).is_file():
-        with _beside(Path(path).resolve()) as stream:
-            yield Output(stream, path)
+            yield GrowingFile(stream, path, known_sizes or {})
+    elif live:
+        yield from _beside(path)
     else:
-        with Path(path).open("wb") if live else replacing(path) as stream:
-            yield Output(stream, path)
+        with replacing(path) as stream:
+            output = Output(stream, path)
+            output.replaces = Path(path).exists()
+            yield output
 
 
-@contextmanager
-def _beside(old: Path) -> Iterator[BinaryIO]:
-    """Like `replacing`, but the draft outlives a failure, because a pipe's rows cannot be read again."""
-    draft = old.with_name(f"{old.name}.partial")
+def _beside(path: str) -> Iterator[Output]:
+    """Like `replacing`, but each draft outlives a failure, because a pipe's rows cannot be read again."""
+    old = Path(path).resolve()
+    names = (f"{old.name}.partial" + (f".{number}" if number > 1 else "") for number in count(1))
+    draft = next(draft for draft in map(old.with_name, names) if not os.path.lexists(draft))
     try:
-        with draft.open("wb") as stream:
-            shutil.copymode(old, draft)
-            yield stream
+        with draft.open("xb") as stream:
+            copy_access(old, draft)
+            output = Output(stream, path)
+            output.replaces, output.draft = True, draft
+            yield output
             os.fsync(stream.fileno())
-        draft.replace(old)
+        put_in_place(draft, old)
     finally:
         if draft.exists() and not draft.stat().st_size:
             draft.unlink()

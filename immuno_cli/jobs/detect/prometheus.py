@@ -12,14 +12,16 @@ def write_metrics(path: str, model_path: str, totals: Totals) -> None:
 
     # The counts outlive this process, so the time at which it made their counters would mislead.
     disable_created_metrics()
-    registry, model = CollectorRegistry(), printable(Path(model_path).name)
+    registry = CollectorRegistry()
+    # The exporter drops a series whose labels another file has too, and a file's name is its own.
+    labels = {"model": printable(Path(model_path).name), "monitor": printable(Path(path).stem)}
     for name, text, count in (
         ("immuno_rows", "Rows read.", totals.rows),
         ("immuno_anomalies", "Rows judged to be anomalies.", totals.anomalies),
         ("immuno_invalid_rows", "Rows with nothing to judge.", totals.invalid),
     ):
-        Counter(name, text, ["model"], registry=registry).labels(model).inc(count)
+        Counter(name, text, labels, registry=registry).labels(**labels).inc(count)
     name, text = "immuno_last_success_timestamp_seconds", "When detect last succeeded."
-    Gauge(name, text, ["model"], registry=registry).labels(model).set_to_current_time()
+    Gauge(name, text, labels, registry=registry).labels(**labels).set_to_current_time()
     with replacing(path) as stream:
         stream.write(generate_latest(registry))

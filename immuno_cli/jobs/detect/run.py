@@ -1,16 +1,16 @@
 """One run of detect. Block by block: judge the rows, write verdicts and incidents, then save the state."""
 
 import json
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from pathlib import Path
+from dataclasses import replace
 
-from immuno_cli.errors import ImmunoError
+from immuno_cli.errors import ImmunoError, listing
 from immuno_cli.jobs.detect.formats import Formatter
+from immuno_cli.jobs.detect.inputs import Inputs
 from immuno_cli.jobs.detect.interrupts import Interrupts
 from immuno_cli.jobs.detect.job import Job
-from immuno_cli.jobs.detect.outputs import STDOUT, open_output
+from immuno_cli.jobs.detect.outputs import open_output
 from immuno_cli.jobs.detect.prometheus import write_metrics
 from immuno_cli.judging.incidents import Event
 from immuno_cli.judging.judge import Judge
@@ -18,9 +18,7 @@ from immuno_cli.judging.results import Results, Totals
 from immuno_cli.judging.sink import Sink
 from immuno_cli.model.model import Model
 from immuno_cli.reading.blocks import Block
-from immuno_cli.reading.bookmarks import Bookmark, Bookmarks
-from immuno_cli.reading.reader import Position, TableReader
-from immuno_cli.reading.sources import is_regular_file
+from immuno_cli.reading.following import Progress
 from immuno_cli.store.state import holding_state, save_state
 
 
@@ -31,15 +29,16 @@ class Detection:
         job: Job,
         sinks: Sequence[Sink] = (),
         progress: Callable[[int], None] = lambda size: None,
+        tell: Callable[[str], None] = lambda note: None,
     ) -> None:
-        self.model, self.job, self.sinks, self.progress = model, job, sinks, progress
+        self.model, self.job, self.sinks, self.progress, self.tell = model, job, sinks, progress, tell
         self._groups_alarms = bool(job.incidents) or any(sink.explains for sink in sinks)
-        # Reading runs ahead of writing, and a saved state must not. So each block leaves its bookmarks here.
-        self._marks_after: deque[tuple[Bookmark, ...]] = deque()
         self.interrupts = Interrupts()
-        # What this run found, and what the user should be told.
+        # What this run found.
         self.totals = Totals()
-        self.notes: list[str] = []
+        # Whether it read all of the input, and whether it told of a part that it could not.
+        self.succeeded = self.missed_rows = False
+        self._first_source: str | None = None
 
     def run(self) -> Totals:
         """If the output's reader leaves, the other files are finished before BrokenPipeError is raised."""
@@ -50,7 +49,7 @@ class Detection:
             for sink in self.sinks:
                 sink.start(self.state.incidents.rows)
             judge = Judge(self.model, self.job.threads, reasons=bool(self.job.form) or self._groups_alarms)
-            judged = stack.enter_context(closing(judge.tables(self._blocks(), self.state.memory)))
+            judged = stack.enter_context(closing(judge.tables(self.inputs.blocks(), self.state.memory)))
             try:
                 for results in self.interrupts.until_received(judged):
                     self._take(results)
@@ -64,44 +63,41 @@ class Detection:
             # With a state, the next run may continue the incident.
             if not self.job.state:
                 self._announce(last_events)
+                if self.succeeded:
+                    self.events.drop_earlier_runs()
         for sink in self.sinks:
             sink.close(last_events)
-        self._write_metrics()
+        if self.succeeded:
+            self._write_metrics()
         if closed_pipe:
             raise closed_pipe
         return self.totals
 
     def _open(self, stack: ExitStack) -> None:
-        model, job, append = self.model, self.job, bool(self.job.state)
+        model, job = self.model, self.job
         self.state = state = stack.enter_context(holding_state(job.state, model))
-        self.bookmarks = Bookmarks(state.bookmarks, job.reading.encoding, self._open_reader)
-
-        self.replaces_old = not append and job.output not in STDOUT and Path(job.output or "").is_file()
-        self.output = stack.enter_context(open_output(job.output, append, job.live))
+        self.inputs = Inputs(job, model.schema, state.progress, self.progress)
+        sizes = state.output_sizes if job.state else None
+        self.output = stack.enter_context(open_output(job.output, sizes, job.live))
+        # A pipe's events are awaited in their file, so they go below the old ones.
         # Without --incidents this is standard output, and nothing is written to it.
-        self.events = stack.enter_context(open_output(job.incidents, append, job.live, keep_old=False))
+        event_sizes = state.output_sizes if job.state or job.live else None
+        self.events = stack.enter_context(open_output(job.incidents, event_sizes, job.live))
         self.formatter = (
             Formatter(job.form, model.schema, job.only_anomalies, job.colour) if job.form else None
         )
         if self.formatter and self.output.continued:
             self.formatter.continue_after(state.output_layout)
-
-    def _open_reader(self, path: str, position: Position | None = None) -> TableReader:
-        self.reader = TableReader(path, self.job.reading, self.model.schema, position, self.progress)
-        return self.reader
-
-    def _blocks(self) -> Iterator[Block]:
-        for path in self.job.paths:
-            resumes = self.job.state and is_regular_file(path)
-            for block in self.bookmarks.new_blocks(path) if resumes else self._open_reader(path).blocks():
-                self._marks_after.append(tuple(self.bookmarks.marks))
-                yield block
+        # If this run is killed, the next must know where its output began.
+        if job.state and state.output_sizes != self.output.sync() | self.events.sync():
+            self._save_state(state.progress)
 
     def _take(self, results: Results[Block]) -> None:
         state, totals = self.state, Totals.of(results.status)
         # Rows that the saved state does not cover will be written again by the next run.
         with self.output.all_or_nothing(), self.events.all_or_nothing():
             if self.formatter:
+                self._check_columns(results.table, self.formatter)
                 self.output.write(self.formatter.header(results.table.layout))
                 self.output.write(self.formatter.rows(results))
             events = []
@@ -112,24 +108,43 @@ class Detection:
             self._announce(events)
             self.totals += totals
             state.totals, state.memory = state.totals + totals, results.memory
-            self._save_state(self._marks_after.popleft())
+            self._save_state(self.inputs.progress_after.popleft())
         for sink in self.sinks:
             sink.add(results, events)
         if self.job.live:
             self._write_metrics()
 
+    def _check_columns(self, block: Block, formatter: Formatter) -> None:
+        """A log that gains a column must still be judged. Files that differ can be judged apart."""
+        self._first_source = self._first_source or block.source
+        if new := [
+            name for name in formatter.lacks(block.layout) if name not in self.state.unwritten_columns
+        ]:
+            if not self.job.state and block.source != self._first_source:
+                fix = "use --format jsonl, or -o FOLDER/"
+                raise ImmunoError(f"{block.source} has other columns than the rows before it; {fix}")
+            self.tell(
+                f"{block.place(0)}: the CSV output has no column {listing(new)}; --format jsonl keeps all"
+            )
+            self.state.unwritten_columns += tuple(new)
+
     def _end_input(self) -> None:
         # An input without rows still gets its header.
-        if self.formatter and (layout := self.reader.position.layout):
-            self.output.write(self.formatter.header(layout))
-        self.notes += self.bookmarks.end_run()
-        self._save_state(tuple(self.bookmarks.marks))
+        if self.formatter and self.inputs.layout:
+            self.output.write(self.formatter.header(self.inputs.layout))
+        for note in self.inputs.end():
+            self.tell(note)
+        follower = self.inputs.follower
+        if missed := follower.progress.missed:
+            self.tell(f"error: not judged: {'; '.join(missed)}")
+        self._save_state(replace(follower.progress, missed=()))
+        self.succeeded, self.missed_rows = follower.complete and not missed, bool(missed)
 
     def _refuse_partial_output(self) -> None:
         """A signal is the usual end of a pipe, and a state goes on later. Elsewhere the job is undone."""
         job, message = self.job, "interrupted before the end of the input"
-        if self.replaces_old:
-            kept = f", and the new rows are in {job.output}.partial" if job.live and self.totals.rows else ""
+        if self.output.replaces:
+            kept = f", and the new rows are in {self.output.draft}" if job.live and self.totals.rows else ""
             raise ImmunoError(f"{message}; {job.output} is unchanged{kept}")
         if not job.live and not job.state:
             raise ImmunoError(message)
@@ -138,12 +153,11 @@ class Detection:
         if events and self.job.incidents:
             self.events.write("".join(json.dumps(event.fields()) + "\n" for event in events).encode())
 
-    def _save_state(self, marks: tuple[Bookmark, ...]) -> None:
+    def _save_state(self, progress: Progress) -> None:
         if self.job.state:
-            self.output.sync()
-            self.events.sync()
-            self.state.bookmarks = marks
-            if self.formatter:
+            self.state.output_sizes = self.output.sync() | self.events.sync()
+            self.state.progress = progress
+            if self.formatter and self.formatter.layout:
                 self.state.output_layout = self.formatter.layout
             save_state(self.state, self.job.state)
 
