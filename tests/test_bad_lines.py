@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from helpers import normal_table, run, write
+from helpers import normal_table, run, run_process, write
 from operations import json_lines, live
 
 from immuno_cli import limits
@@ -107,3 +107,9 @@ def test_a_header_in_the_middle_gives_the_order_of_the_rows_below_it(model):
     assert read_sample(["t"], Reading(), Settings()).numbers([0, 1]).tolist() == table.to_numpy().tolist()
     write("t", "a,b\n10,100\nb,new,a\n101,x,9\n")
     assert json_lines(run("detect", model, "t", "--format", "jsonl").out)[1]["new"] == "x"
+
+
+def test_training_on_a_pipe_of_json_lines_has_the_keys_that_come_late():
+    lines = normal_table(30).drop("b").write_ndjson() + normal_table(60, seed=1).write_ndjson()
+    learned = json.loads(run_process("train", "-o", "m.npz", "--format", "json", stdin=lines.encode()).out)
+    assert len(learned["columns"]) == 2 and "30 missing cells (b 30)" in str(learned)

@@ -97,7 +97,9 @@ def test_a_category_that_sampling_drops_stays_known(monkeypatch, window):
     table = normal_table(20_000).with_columns(mode=mode)
     table.write_csv("t")
     kept = read_sample(["t"], Reading(), Settings()).numbers_in_input
-    assert kept[(kept >= 6_000) & (kept < 6_200)].tolist() == [6_010, 6_011, 6_012] and all(np.diff(kept) > 0)
+    assert kept[(kept >= 6_000) & (kept < 6_200)].tolist() == list(range(6_001, 6_013)) and all(
+        np.diff(kept) > 0
+    )
     run("train", "t", "-o", "m.npz", "--window", window)
     judged = run("detect", "m.npz", write("new", table[5_990:6_050].write_csv() + "10,100,other\n"))
     assert ["unseen" in reason for reason in judged.column("anomaly_reason")] == [False] * 60 + [True]

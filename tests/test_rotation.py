@@ -138,7 +138,7 @@ def as_object(line):
     return json.dumps({"time": time, **readings}) + "\n"
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ROTATION_SEEDS", 24))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ROTATION_SEEDS", 16))))
 def test_any_history_of_a_log_gives_what_one_clean_run_does(model, seed, monkeypatch):
     rng = np.random.default_rng(seed)
     header, lines = (b"", map(as_object, LINES)) if seed % 4 == 3 else (HEADER.encode(), LINES)

@@ -5,6 +5,7 @@ rows, during an incident. The one in followed/ has read a rotated log and the st
 what its next run wrote.
 """
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -72,3 +73,20 @@ def test_a_stored_model_is_whole_when_it_is_saved_again(model):
     load(model).save("again.npz")
     for command in (["inspect", "--format", "json"], ["detect", model.with_name("rows.csv")]):
         assert run(command[0], "again.npz", *command[1:]).out == run(command[0], model, *command[1:]).out
+
+
+def test_a_format_1_bookmark_in_json_lines_goes_on_at_the_same_row(n_models):
+    """It counts the bytes of the CSV that the objects were turned into."""
+    objects, text = (
+        '{"a":10,"b":100,"m":"x\\ny"}\n{"a":10.5,"b":101}\n',
+        b'a,b,m\n10.0,100,"x\ny"\n10.5,101,\n',
+    )
+    log = Path(write("log", objects + '{"a":11,"b":102}\n{"a":12,"b":"?","new":1}\n')).resolve()
+    with np.load(FIXTURES / "format-1/followed/log.state") as stored:
+        old = json.loads(stored["metadata"].item())
+    place = {"offset": len(text), "line": 5, "fingerprint": hashlib.sha256(text + text).hexdigest()}
+    mark = old["bookmarks"][0] | place | {"path": str(log), "inode": log.stat().st_ino}
+    state = old | {"model": load(n_models["clustered"]).model_.id, "history": None, "output_layout": None}
+    with Path("s").open("wb") as stream:
+        np.savez(stream, metadata=json.dumps(state | {"bookmarks": [mark]}))
+    assert run("detect", n_models["clustered"], "log", "--state", "s").column("a") == ["11", "12"]

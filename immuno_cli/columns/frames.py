@@ -100,4 +100,6 @@ def plain_columns(table: pl.LazyFrame) -> pl.LazyFrame:
     while objects := [name for name, kind in table.collect_schema().items() if kind == pl.Struct]:
         table = table.unnest(pl.selectors.by_name(objects), separator=".")
     table = table.with_columns(pl.selectors.duration().dt.total_seconds(fractional=True))
-    return table.drop(pl.selectors.nested() | pl.selectors.binary())
+    kinds = table.collect_schema()
+    formless = [name for name, kind in kinds.items() if kind.is_nested() or kind == pl.Binary]
+    return table.drop(pl.selectors.by_name(formless))

@@ -98,7 +98,8 @@ class TableReader:
 
     def _take_lines(self, data: bytes, count: int) -> None:
         # Mostly all are taken, which is seen without splitting them.
-        every = b"\r" not in data and count == data.count(b"\n") + (not data.endswith(b"\n"))
+        ends = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        every = b"\r" not in data and count == ends + (not data.endswith(b"\n"))
         self._take(len(data) if every else sum(map(len, data.splitlines(keepends=True)[:count])))
         self.position.line += count
 

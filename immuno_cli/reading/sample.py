@@ -14,12 +14,16 @@ from immuno_cli.columns.table import Table, find_columns
 from immuno_cli.errors import ImmunoError, counted, listing
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
 from immuno_cli.reading.blocks import Block
-from immuno_cli.reading.categories import FirstSightings
+from immuno_cli.reading.categories import FirstRows
+from immuno_cli.reading.layout import Layout
 from immuno_cli.reading.reader import TableReader
 from immuno_cli.reading.records import totals_pattern
 from immuno_cli.reading.sources import source_name
 from immuno_cli.reading.thinning import Piece, Thinner
 from immuno_cli.settings import Reading, Settings
+
+# No window that train chooses by itself is longer.
+_AUTO_WINDOW = 10
 
 
 @dataclass(frozen=True)
@@ -104,14 +108,14 @@ def read_sample(
     label_column = settings.label_column if normal_only else None
     labels = LabelSet(label_column, settings.normal_label) if label_column else None
     thinner = Thinner(stretch=max(200, 5 * settings.window_rows), keep_all=whole)
-    sightings = FirstSightings(settings.categorical or ())
+    first_rows = FirstRows(settings.categorical or (), settings.window or _AUTO_WINDOW)
     rows_read = number = 0
     for file, path in enumerate(paths):
         for block in _filled_rows(TableReader(path, reading, schema, progress=progress).blocks()):
             rows = np.flatnonzero(labels.read(block)[0]) if labels else np.arange(len(block))
             piece = Piece(file, block[rows], number + file + rows)
             thinner.add(piece)
-            sightings.add(piece)
+            first_rows.add(piece)
             rows_read += len(rows)
             number += len(block)
     if labels and number:
@@ -119,9 +123,9 @@ def read_sample(
     if not thinner.pieces:
         wanted = "normal rows" if number else "rows"
         raise ImmunoError(f"no {wanted} in {listing(map(source_name, paths))}")
-    pieces = sightings.restored_to(thinner.pieces) if thinner.rows < rows_read else thinner.pieces
-    parts = [part for _, own in groupby(pieces, lambda piece: piece.file) for part in _joined(list(own))]
-    return Sample(parts, np.concatenate([piece.numbers for piece in pieces]), rows_read)
+    pieces = first_rows.restored_to(thinner.pieces) if thinner.rows < rows_read else thinner.pieces
+    parts = _joined(pieces)
+    return Sample([part.block for part in parts], np.concatenate([part.numbers for part in parts]), rows_read)
 
 
 def _filled_rows(blocks: Iterator[Block]) -> Iterator[Block]:
@@ -134,20 +138,30 @@ def _filled_rows(blocks: Iterator[Block]) -> Iterator[Block]:
             yield block
 
 
-def _joined(pieces: list[Piece]) -> Iterator[Block]:
-    """The pieces of one file, as one block for each of its headers."""
-    blocks, last = [piece.block for piece in pieces], pieces[-1].block.layout
-    if last.json:
-        # Keys are only ever added, at the end.
-        blocks = [
-            replace(block, layout=last, records=block.records + "," * (last.width - block.layout.width))
-            for block in blocks
-        ]
-    for _, group in groupby(blocks, lambda block: block.layout):
+def _joined(pieces: list[Piece]) -> list[Piece]:
+    """One piece for each file and header, with its rows in order."""
+    pieces = sorted(pieces, key=lambda piece: piece.numbers[0])
+    last_layouts = {piece.file: piece.block.layout for piece in pieces}
+    pieces = [_widened(piece, last_layouts[piece.file]) for piece in pieces]
+    parts = []
+    for (file, _), group in groupby(pieces, lambda piece: (piece.file, piece.block.layout)):
         alike = list(group)
-        yield replace(
-            alike[0],
-            records=pl.concat([block.records for block in alike], rechunk=True),
-            lines=np.concatenate([block.lines for block in alike]),
-            faults=pl.concat([block.faults for block in alike], rechunk=True),
+        blocks = [piece.block for piece in alike]
+        block = replace(
+            blocks[0],
+            records=pl.concat([block.records for block in blocks], rechunk=True),
+            lines=np.concatenate([block.lines for block in blocks]),
+            faults=pl.concat([block.faults for block in blocks], rechunk=True),
         )
+        numbers, rows = np.unique(np.concatenate([piece.numbers for piece in alike]), return_index=True)
+        parts.append(Piece(file, block[rows], numbers))
+    return parts
+
+
+def _widened(piece: Piece, last: Layout) -> Piece:
+    """JSON lines with all the keys of their file. Those are only ever added, at the end."""
+    block = piece.block
+    if not last.json or block.layout == last:
+        return piece
+    records = block.records + "," * (last.width - block.layout.width)
+    return replace(piece, block=replace(block, layout=last, records=records))
