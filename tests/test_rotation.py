@@ -226,6 +226,14 @@ def test_without_a_new_file_the_old_one_is_judged_but_that_is_no_success(model, 
     assert "log.csv: No such file" in follow(model, status=2).err
 
 
+def test_a_line_that_stays_unfinished_is_no_success(model, followed):
+    append("log.csv", LINES[30][:-3])
+    follow(model)
+    before = metrics()
+    follow(model)
+    assert metrics() == before and before["immuno_rows_total"] == 30
+
+
 def test_backups_and_other_logs_are_no_rotations(model, followed):
     shutil.copy("log.csv", "log.csv.0bak")
     append("log.csv", rows(30, 35))
@@ -238,10 +246,11 @@ def test_backups_and_other_logs_are_no_rotations(model, followed):
     assert judged_times() == times(rows(0, 40))
 
 
-def test_an_old_file_without_the_models_columns_does_not_block_the_new_one(model, followed):
+@pytest.mark.parametrize("header", ["time,s0,s1,other\n", "w,x,y,z\n"])
+def test_an_old_file_without_the_models_columns_does_not_block_the_new_one(model, followed, header):
     Path("log.csv").rename("log.csv.2")
-    write("log.csv", "time,s0,s1,other\n" + rows(30, 35))
-    assert "no column s2" in follow(model, status=2).err
+    write("log.csv", header + rows(30, 35))
+    assert "has no column" in follow(model, status=2).err
     Path("log.csv").rename("log.csv.1")
     write("log.csv", HEADER + rows(35, 40))
     assert "log.csv.1 from line 1 on" in follow(model, status=2).err

@@ -1,5 +1,6 @@
 from immuno_cli.cli.detect import model_at_rate
 from immuno_cli.cli.display import percent, progress, show_json, show_table, total_size
+from immuno_cli.cli.messages import say
 from immuno_cli.cli.options import (
     RATE_HELP,
     READING,
@@ -49,7 +50,7 @@ def evaluate(model: ModelPath, data: DataPaths = None, *, options: Options) -> N
         digest = Digest(fitted, job.incident_rule)
         sinks.append(digest)
     with progress("Judging", total_size(paths)) as advance:
-        Detection(fitted, job, sinks, advance).run()
+        Detection(fitted, job, sinks, advance, say).run()
     found = marking.evaluation()
     if report:
         from immuno_cli.report.pages import write_evaluate_report

@@ -54,7 +54,9 @@ class FirstRows:
                 continue
             if (column := self._columns.setdefault(key, _Sightings())) is None:
                 continue
-            numbers = column.count(column_text(piece.block, place), piece.numbers)
+            cells = column_text(piece.block, place)
+            words = cells.cast(pl.Float64, strict=False).is_null() | asked
+            numbers = column.count(cells.filter(words), piece.numbers[words.to_numpy()])
             if len(column.counts) > (limits.CATEGORIES if asked else _MOST_WORDS):
                 self._columns[key] = None
             elif numbers:

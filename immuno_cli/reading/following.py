@@ -147,7 +147,9 @@ class Follower:
             self._move(mark, replace(reached(), finished=file.stamp, current=False))
             return
         if reader.left_unfinished:
-            self._move(mark, replace(reached(), waits=max(waits, 1) if position.offset == waited_at else 1))
+            stalled = waits > 0 and position.offset == waited_at
+            self.complete &= not stalled
+            self._move(mark, replace(reached(), waits=waits if stalled else 1))
         else:
             finished = file.stamp if position.offset else ()
             self._move(mark, replace(reached(), finished=finished, current=growing and not rotated))

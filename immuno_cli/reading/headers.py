@@ -73,6 +73,13 @@ def continues_without_header(lines: list[str], known: Layout, growing: bool) -> 
         is_row = known.is_whole_row(line)
         if names.search(line) and not (is_row and known.numeric):
             return False
+        if number == 1 and known.numeric and _has_other_names(line, known):
+            return False
         if is_row and number >= known.skip:
             return True
     return None if growing else True
+
+
+def _has_other_names(line: str, known: Layout) -> bool:
+    row = split_line(line, known.delimiter)
+    return row is not None and len(row.cells) >= len(known.names) and not (any(row.figures) or row.all_failed)
