@@ -61,11 +61,18 @@ def test_a_line_that_is_too_long_is_not_waited_for():
         ('10,100,"check\n50,100,"far"\n', ["invalid", "anomaly"]),
         ('10,"100\n50,100,5"\n', ["invalid", "anomaly"]),
         ('10,100,"dear\nTom, Dick, Harry\n\nbye, now, all"\n', ["normal"]),
-        ("10,100,\ufffd\n", ["normal"]),
     ],
 )
 def test_a_quote_that_would_swallow_whole_rows_is_a_stray_one(model, lines, statuses):
     assert run("detect", model, write("t", "a,b,note\n" + lines)).column("anomaly_status") == statuses
+
+
+@pytest.mark.parametrize("note", ["was\ufffd", "padded\0\0"])
+def test_odd_text_is_no_bad_line(model, note):
+    (row,) = json_lines(
+        run("detect", model, write("t", f"a,b,note\n10,100,{note}\n"), "--format", "jsonl").out
+    )
+    assert (row["note"], row["anomaly_status"]) == (note, "normal")
 
 
 def test_a_live_pipe_goes_on_after_a_stray_quote(model):
@@ -102,8 +109,9 @@ def test_a_file_of_json_lines_keeps_every_key_and_its_own_text(model):
 def test_a_header_in_the_middle_gives_the_order_of_the_rows_below_it(model):
     table = normal_table(40)
     write("clean", table.write_csv())
-    write("t", table[:20].write_csv() + table[20:].select(B="b", a="a").write_csv(separator=";"))
-    assert run("detect", model, "t").out == run("detect", model, "clean").out
+    for mark in ";,":
+        write("t", table[:20].write_csv() + table[20:].select(B="b", a="a").write_csv(separator=mark))
+        assert run("detect", model, "t").out == run("detect", model, "clean").out
     assert read_sample(["t"], Reading(), Settings()).numbers([0, 1]).tolist() == table.to_numpy().tolist()
     write("t", "a,b\n10,100\nb,new,a\n101,x,9\n")
     assert json_lines(run("detect", model, "t", "--format", "jsonl").out)[1]["new"] == "x"

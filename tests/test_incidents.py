@@ -74,7 +74,7 @@ def test_grouping_matches_the_obvious_way_in_one_run_and_in_many(model, rng, gap
 
 
 def test_an_incident_is_announced_once_though_the_settings_change(model):
-    for pattern, least in (("aa", 5), ("b", 2), ("A" + "." * 11, 4)):
+    for pattern, least in (("aa", 5), ("aab", 2), ("aabA" + "." * 11, 4)):
         detect(model, pattern, "--state", "s", "--incident-min-alarms", least)
     assert [(event["event"], event["alarms"]) for event in events()] == [("open", 3), ("close", 4)]
 

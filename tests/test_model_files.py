@@ -127,7 +127,8 @@ def test_kill_while_writing_leaves_the_old_file(model):
 
 
 def test_bad_input_part_way_leaves_the_old_file(model):
-    run("detect", model, write("t.csv", 'a,b\n10,100\n"10'), "-o", write("out", "old"), status=2)
+    paths = write("1.csv", "a,b\n10,100\n"), write("2.csv", "a\n10\n")
+    run("detect", model, *paths, "-o", write("out", "old"), status=2)
     assert Path("out").read_text() == "old"
 
 

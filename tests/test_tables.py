@@ -205,8 +205,9 @@ def test_ragged_row(row, model):
         (gzip.compress(CLEAN.encode())[:-20], "cannot be read"),
         (b"PAR1\x15" + bytes(99), "cannot be read"),
         ('{"a": 1, "b": \n', "cannot be read"),
+        ('[\n  {"a": 1, "b": 2}\n]', "JSON array"),
     ],
-    ids=["duplicate", "binary", "gzip", "parquet", "json"],
+    ids=["duplicate", "binary", "gzip", "parquet", "json", "array"],
 )
 def test_broken_file_names_its_cause(content, cause, model):
     for command in (("train", "-o", "m"), ("detect", model)):

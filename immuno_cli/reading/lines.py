@@ -16,6 +16,8 @@ codecs.register_error(MARK_UNDECODED, lambda error: (UNDECODED, error.end))
 NOT_TEXT = "bytes that are no text; for another encoding give --encoding, such as cp1252 or utf-16"
 TOO_LONG = f"line is longer than the limit of {limits.RECORD_BYTES >> 20} MiB"
 _SHOWN_CHARACTERS = 200
+# A crash leaves NULs in place of text. A few at the end of a cell are only its padding.
+_HOLE = r'^\x00|\x00[^\x00,;\t|" ]|\x00{256}'
 
 
 def whole_lines(data: bytes, ended: bool) -> bytes:
@@ -41,12 +43,15 @@ def find_faults(records: pl.Series, text: str) -> tuple[pl.Series, pl.Series]:
     if "\0" not in text and UNDECODED not in text and not too_long.any():
         return records, records.clear(len(records))
     record = pl.when(too_long).then(pl.first().str.head(_SHOWN_CHARACTERS)).otherwise(pl.first())
-    found = records.to_frame().select(
-        record=record.str.replace_all(f"\\x00+|{UNDECODED}", "\ufffd"),
-        fault=pl.coalesce(
-            pl.when(record.str.contains("\0", literal=True)).then(pl.lit("line holds NUL bytes")),
-            pl.when(too_long).then(pl.lit(TOO_LONG)),
-            pl.when(record.str.contains(UNDECODED, literal=True)).then(pl.lit(NOT_TEXT)),
-        ),
+    fault = pl.coalesce(
+        pl.when(record.str.contains(_HOLE)).then(pl.lit("line holds NUL bytes")),
+        pl.when(too_long).then(pl.lit(TOO_LONG)),
+        pl.when(record.str.contains(UNDECODED, literal=True)).then(pl.lit(NOT_TEXT)),
     )
+    shown = (
+        pl.when(fault.is_null())
+        .then(record)
+        .otherwise(record.str.replace_all(f"\\x00+|{UNDECODED}", "\ufffd"))
+    )
+    found = records.to_frame().select(record=shown, fault=fault)
     return found["record"], found["fault"]

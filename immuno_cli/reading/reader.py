@@ -132,6 +132,8 @@ class TableReader:
         # One torn line does not show yet that the format has changed.
         if self.known and self.known.json and len(lines) == 1:
             return None if growing else self.known
+        if re.match(r'\s*\[\s*\{\s*"', "".join(lines[:3])):
+            raise ImmunoError(f"{self.source} is a JSON array; give one object a line, as jq -c '.[]' does")
         if lines and len(lines[0]) > limits.RECORD_BYTES:
             raise ImmunoError(f"{self.source}, line 1: {TOO_LONG}")
         return find_layout(lines, final, self.reading, self.schema, self.source)
