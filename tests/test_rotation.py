@@ -20,6 +20,8 @@ from immuno_cli.reading import log_files, reader
 HEADER, LINES = faulty_log()
 FLAGS = ("--state", "s", "-o", "out", "--incidents", "incidents.jsonl", "--metrics-file", "m.prom")
 BAD_LINES = [b'1,2,3,"oops\n', b"1,2,3,25\xb0C\n", b"\0\0\0\0\n", b"1,2\n", b"1,2,3,4,5,6\n", b'{"s0": 5\n']
+# The last two have bad lines at the top of a file, and a late writer to one that was never seen as the log.
+SEEDS = sorted({*range(int(os.environ.get("ROTATION_SEEDS", 16))), 35, 67})
 PACKERS = {".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
 NAMES = {
     "numbered": "log.csv.{age}",
@@ -138,7 +140,7 @@ def as_object(line):
     return json.dumps({"time": time, **readings}) + "\n"
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ROTATION_SEEDS", 16))))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_any_history_of_a_log_gives_what_one_clean_run_does(model, seed, monkeypatch):
     rng = np.random.default_rng(seed)
     header, lines = (b"", map(as_object, LINES)) if seed % 4 == 3 else (HEADER.encode(), LINES)
@@ -232,6 +234,15 @@ def test_a_line_that_stays_unfinished_is_no_success(model, followed):
     before = metrics()
     follow(model)
     assert metrics() == before and before["immuno_rows_total"] == 30
+
+
+def test_an_archive_in_another_folder_is_judged_once_if_it_is_named(model, followed):
+    Path("far/away").mkdir(parents=True)
+    archive = pack(Path("log.csv").rename("far/away/log.csv.1"))
+    write("log.csv", HEADER + rows(30, 40))
+    for _ in range(2):
+        run("detect", model, archive, "log.csv", *FLAGS)
+    assert judged_times() == times(rows(0, 40))
 
 
 def test_backups_and_other_logs_are_no_rotations(model, followed):

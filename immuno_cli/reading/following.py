@@ -51,17 +51,14 @@ class Follower:
 
     def new_blocks(self, path: str) -> Iterator[Block]:
         name, file = _log_name(path), LogFile.at(Path(path), self._encoding)
-        # An archive that is named beside its log shares the log's bookmarks.
-        beside = (log for log in self._logs if name.startswith(log.rpartition(".")[0]))
-        log = min((log for log in beside if is_rotation_of(Path(log), Path(name))), key=len, default=name)
+        log = self._log_of(name)
         marks = self._marks_of(log, file)
         self.layout = next(filter(None, (mark.layout or mark.known for mark in reversed(marks))), None)
         try:
             if log != name and file:
                 mark = next((mark for mark in reversed(marks) if mark.is_in(file)), None)
-                yield from self._read(
-                    log, file, mark, not file.packed, mark.newest if mark else 0, rotated=True
-                )
+                newest = mark.newest if mark else 0
+                yield from self._read(log, file, mark, not file.packed, newest, rotated=True)
             else:
                 yield from self._follow(path, file, marks)
         except RotatedMeanwhile:
@@ -79,6 +76,11 @@ class Follower:
             for mark in marks
             if mark.waits == 2
         ]
+
+    def _log_of(self, name: str) -> str:
+        """An archive that is named as an input shares its log's bookmarks. Of two logs, the nearer one's."""
+        logs = [log for log in self._logs if is_rotation_of(Path(log), Path(name))]
+        return min(logs, key=lambda log: (-len(os.path.commonprefix([log, name])), log), default=name)
 
     def _marks_of(self, log: str, file: LogFile | None) -> list[Bookmark]:
         """Also that of a file which was read under another name."""
@@ -121,12 +123,7 @@ class Follower:
             current = mark.current and not rotated
             self._move(mark, replace(mark, log=log, path=str(file.path), newest=newest, current=current))
             return
-        now = LogFile.at(file.path, self._encoding)
-        position = (
-            None if not now or now.inode != file.inode else mark.position_in(file) if mark else Position()
-        )
-        if position is None:
-            raise RotatedMeanwhile
+        position = self._start_in(file, mark)
         reader = self._open_reader(str(file.path), position, self.layout)
         waits, waited_at = (mark.waits, mark.offset) if mark else (0, 0)
 
@@ -154,9 +151,15 @@ class Follower:
             finished = file.stamp if position.offset else ()
             self._move(mark, replace(reached(), finished=finished, current=growing and not rotated))
 
+    def _start_in(self, file: LogFile, mark: Bookmark | None) -> Position:
+        now = LogFile.at(file.path, self._encoding)
+        if now and now.inode == file.inode and (position := mark.position_in(file) if mark else Position()):
+            return position
+        raise RotatedMeanwhile
+
     def _move(self, old: Bookmark | None, new: Bookmark) -> Bookmark:
         marks = self.progress.bookmarks
-        moved = tuple(new if mark is old else mark for mark in marks) if old else (*marks, new)
+        moved = tuple(new if mark == old else mark for mark in marks) if old in marks else (*marks, new)
         self.progress = replace(self.progress, bookmarks=moved)
         return new
 

@@ -123,15 +123,19 @@ class TableReader:
             self.position.layout = layout
 
     def _find_layout(self, lines: list[str], final: bool, growing: bool) -> Layout | None:
+        if self.known and self.known.json:
+            # Bad lines do not show that the format has changed. Only a header does.
+            if json_lines.first_keys(lines, self._wanted):
+                return self.known
+            texts = pl.Series(lines, dtype=pl.String).str.strip_chars_end("\r\n")
+            if not find_new_header(texts, replace(self.known, header=None), self._wanted):
+                return None if growing else self.known
         if json_lines.is_json_lines(lines):
             return self._json_layout(lines, growing)
         if self.known and not self.known.json:
             continues = continues_without_header(lines, self.known, growing)
             if continues is not False:
                 return replace(self.known, skip=0) if continues and lines else None
-        # One torn line does not show yet that the format has changed.
-        if self.known and self.known.json and len(lines) == 1:
-            return None if growing else self.known
         if re.match(r'\s*\[\s*\{\s*"', "".join(lines[:3])):
             raise ImmunoError(f"{self.source} is a JSON array; give one object a line, as jq -c '.[]' does")
         if lines and len(lines[0]) > limits.RECORD_BYTES:
@@ -139,8 +143,6 @@ class TableReader:
         return find_layout(lines, final, self.reading, self.schema, self.source)
 
     def _json_layout(self, lines: list[str], growing: bool) -> Layout | None:
-        if self.known and self.known.json:
-            return self.known
         keys = json_lines.first_keys(lines, self._wanted)
         if not keys and not growing:
             raise ImmunoError(f"{self.source}, line 1: {json_lines.NOT_AN_OBJECT}")

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from immuno_cli.errors import ImmunoError
 from immuno_cli.reading.bookmarks import Bookmark
 from immuno_cli.reading.log_files import LogFile, is_rotation_of, lies_between, list_files
+from immuno_cli.reading.position import Position
 
 
 class Survey:
@@ -24,9 +26,9 @@ class Survey:
         # The next run's `since`.
         self.newest = max((file.modified for file in [*self._family, live] if file), default=0)
 
-        # The files to read before the live one, oldest first. Those that no run has seen have no bookmark.
+        # The files to read before the live one, oldest first. Those that no run has read have no bookmark.
         self.rotated: list[tuple[LogFile, Bookmark | None]] = []
-        # Bookmarks that have no file any more, and those of them in which more rows were to be expected.
+        # Bookmarks that serve no more, and those of them in which more rows were to be expected.
         self.gone: list[Bookmark] = []
         self.lost: list[Bookmark] = []
         for mark in marks:
@@ -112,13 +114,18 @@ class Survey:
             if file in once_empty
             or (not self.live_mark and file in self._family and file.modified > self.since)
         ]
+        known = [*(file for file, _ in self.rotated), *filter(None, [self._live])]
         for file in list(new):
-            others = [*(other for other, _ in self.rotated), *new, *filter(None, [self._live])]
+            others = [*known, *new]
             mark = once_empty.get(file)
-            if not (mark and mark.finished == file.stamp) and not _is_copy(file, others):
-                self.rotated.append((file, mark))
-            else:
+            if not (mark and mark.finished == file.stamp) and _is_copy(file, others):
+                # It holds nothing new, unless a late writer adds to it.
                 new.remove(file)
+                self.gone += filter(None, [mark])
+                mark = replace(
+                    Bookmark.of(str(self._log), file, Position()), finished=file.stamp, current=False
+                )
+            self.rotated.append((file, mark))
 
 
 def _length(file: LogFile) -> int:

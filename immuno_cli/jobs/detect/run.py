@@ -117,16 +117,14 @@ class Detection:
     def _check_columns(self, block: Block, formatter: Formatter) -> None:
         """A log that gains a column must still be judged. Files that differ can be judged apart."""
         self._first_source = self._first_source or block.source
-        if new := [
-            name for name in formatter.lacks(block.layout) if name not in self.state.unwritten_columns
-        ]:
-            if not self.job.state and block.source != self._first_source:
-                fix = "use --format jsonl, or -o FOLDER/"
-                raise ImmunoError(f"{block.source} has other columns than the rows before it; {fix}")
-            self.tell(
-                f"{block.place(0)}: the CSV output has no column {listing(new)}; --format jsonl keeps all"
-            )
-            self.state.unwritten_columns += tuple(new)
+        new = [name for name in formatter.lacks(block.layout) if name not in self.state.unwritten_columns]
+        if not new:
+            return
+        if not self.job.state and block.source != self._first_source:
+            fix = "use --format jsonl, or -o FOLDER/"
+            raise ImmunoError(f"{block.source} has other columns than the rows before it; {fix}")
+        self.tell(f"{block.place(0)}: the CSV output has no column {listing(new)}; --format jsonl keeps all")
+        self.state.unwritten_columns += tuple(new)
 
     def _end_input(self) -> None:
         # An input without rows still gets its header.
