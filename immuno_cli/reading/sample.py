@@ -14,16 +14,21 @@ from immuno_cli.columns.table import Table, find_columns
 from immuno_cli.errors import ImmunoError, counted, listing
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
 from immuno_cli.reading.blocks import Block
+from immuno_cli.reading.categories import FirstRows
+from immuno_cli.reading.layout import Layout
 from immuno_cli.reading.reader import TableReader
 from immuno_cli.reading.records import totals_pattern
 from immuno_cli.reading.sources import source_name
 from immuno_cli.reading.thinning import Piece, Thinner
 from immuno_cli.settings import Reading, Settings
 
+# No window that train chooses by itself is longer.
+_AUTO_WINDOW = 10
+
 
 @dataclass(frozen=True)
 class Sample(Table):
-    """A table made of one block for each file, with the first file's columns."""
+    """A table made of one block for each file and header, with the first file's columns."""
 
     parts: list[Block]
     # Each row's number in the whole input. Each new file skips one, so that it does not continue the last.
@@ -57,7 +62,7 @@ class Sample(Table):
                 notes.append(
                     f"{part.place(len(part) - 1)} was learned, but looks like totals; if so, delete it"
                 )
-        return notes
+        return list(dict.fromkeys(notes))
 
     @cached_property
     def _starts(self) -> Ints:
@@ -103,11 +108,14 @@ def read_sample(
     label_column = settings.label_column if normal_only else None
     labels = LabelSet(label_column, settings.normal_label) if label_column else None
     thinner = Thinner(stretch=max(200, 5 * settings.window_rows), keep_all=whole)
+    first_rows = FirstRows(settings.categorical or (), settings.window or _AUTO_WINDOW)
     rows_read = number = 0
     for file, path in enumerate(paths):
         for block in _filled_rows(TableReader(path, reading, schema, progress=progress).blocks()):
             rows = np.flatnonzero(labels.read(block)[0]) if labels else np.arange(len(block))
-            thinner.add(Piece(file, block[rows], number + file + rows))
+            piece = Piece(file, block[rows], number + file + rows)
+            thinner.add(piece)
+            first_rows.add(piece)
             rows_read += len(rows)
             number += len(block)
     if labels and number:
@@ -115,21 +123,45 @@ def read_sample(
     if not thinner.pieces:
         wanted = "normal rows" if number else "rows"
         raise ImmunoError(f"no {wanted} in {listing(map(source_name, paths))}")
-    parts = [_joined(list(pieces)) for _, pieces in groupby(thinner.pieces, lambda piece: piece.file)]
-    return Sample(parts, np.concatenate([piece.numbers for piece in thinner.pieces]), rows_read)
+    pieces = first_rows.restored_to(thinner.pieces) if thinner.rows < rows_read else thinner.pieces
+    parts = _joined(pieces)
+    return Sample([part.block for part in parts], np.concatenate([part.numbers for part in parts]), rows_read)
 
 
 def _filled_rows(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Without rows of bare separators. A ragged row is an error here."""
+    """Without rows of bare separators. A broken row is an error here."""
     for block in blocks:
         filled = block.records.str.strip_chars(f' \t"{block.layout.delimiter}') != ""
         if filled.any():
             block = block if filled.all() else block[np.flatnonzero(filled.to_numpy())]
-            block.refuse_ragged()
+            block.refuse_broken()
             yield block
 
 
-def _joined(pieces: list[Piece]) -> Block:
-    records = pl.concat([piece.block.records for piece in pieces], rechunk=True)
-    lines = np.concatenate([piece.block.lines for piece in pieces])
-    return replace(pieces[0].block, records=records, lines=lines)
+def _joined(pieces: list[Piece]) -> list[Piece]:
+    """One piece for each file and header, with its rows in order."""
+    pieces = sorted(pieces, key=lambda piece: piece.numbers[0])
+    last_layouts = {piece.file: piece.block.layout for piece in pieces}
+    pieces = [_widened(piece, last_layouts[piece.file]) for piece in pieces]
+    parts = []
+    for (file, _), group in groupby(pieces, lambda piece: (piece.file, piece.block.layout)):
+        alike = list(group)
+        blocks = [piece.block for piece in alike]
+        block = replace(
+            blocks[0],
+            records=pl.concat([block.records for block in blocks], rechunk=True),
+            lines=np.concatenate([block.lines for block in blocks]),
+            faults=pl.concat([block.faults for block in blocks], rechunk=True),
+        )
+        numbers, rows = np.unique(np.concatenate([piece.numbers for piece in alike]), return_index=True)
+        parts.append(Piece(file, block[rows], numbers))
+    return parts
+
+
+def _widened(piece: Piece, last: Layout) -> Piece:
+    """JSON lines with all the keys of their file. Those are only ever added, at the end."""
+    block = piece.block
+    if not last.json or block.layout == last:
+        return piece
+    records = block.records + "," * (last.width - block.layout.width)
+    return replace(piece, block=replace(block, layout=last, records=records))
