@@ -14,7 +14,7 @@ from immuno_cli.stored import stored
 UNSEEN = -1.0
 _MOST_SLOTS = 32
 # Of all columns together, as memory grows with rows times slots. No column gets fewer than 2.
-_ALL_SLOTS = 400
+_ALL_SLOTS = 300
 RESULT_COLUMNS = ("anomaly_score", "anomaly_p", "anomaly_status", "anomaly_level", "anomaly_reason")
 
 

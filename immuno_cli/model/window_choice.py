@@ -10,7 +10,7 @@ from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.track import follow
 from immuno_cli.numeric.scaling import standardised
 
-_AUTO_WINDOW = 10
+AUTO_WINDOW = 10
 _CORRELATED = 0.4
 _LEAST_SERIES = 100
 _MOST_RANKED = 20_000
@@ -42,11 +42,11 @@ def choose_window(rows: Rows, schema: Schema, recipe: Recipe) -> WindowChoice:
     if schema.time_column is None:
         return WindowChoice(recipe.least_window, Why.NO_TIME)
     ages = follow(rows.values[:, :1], rows.breaks, ordered=True).age
-    if (ages >= _AUTO_WINDOW).sum() < max(_LEAST_SERIES - _AUTO_WINDOW, len(rows) / 2):
+    if (ages >= AUTO_WINDOW).sum() < max(_LEAST_SERIES - AUTO_WINDOW, len(rows) / 2):
         return WindowChoice(recipe.least_window, Why.FEW_ROWS)
     # Ranks keep a few bursts from passing for a steady correlation.
     ranks = rankdata(standardised(rows.values[:_MOST_RANKED, ~schema.categorical]), axis=0)
     strongest = autocorrelation(ranks).max(initial=0)
     if strongest < _CORRELATED:
         return WindowChoice(recipe.least_window, Why.INDEPENDENT)
-    return WindowChoice(_AUTO_WINDOW, Why.CORRELATED, strongest)
+    return WindowChoice(AUTO_WINDOW, Why.CORRELATED, strongest)

@@ -12,6 +12,7 @@ from immuno_cli.columns.labels import LabelSet
 from immuno_cli.columns.schema import Schema
 from immuno_cli.columns.table import Table, find_columns
 from immuno_cli.errors import ImmunoError, counted, listing
+from immuno_cli.model.window_choice import AUTO_WINDOW
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
 from immuno_cli.reading.blocks import Block
 from immuno_cli.reading.categories import FirstRows
@@ -21,9 +22,6 @@ from immuno_cli.reading.records import totals_pattern
 from immuno_cli.reading.sources import source_name
 from immuno_cli.reading.thinning import Piece, Thinner
 from immuno_cli.settings import Reading, Settings
-
-# No window that train chooses by itself is longer.
-_AUTO_WINDOW = 10
 
 
 @dataclass(frozen=True)
@@ -108,7 +106,7 @@ def read_sample(
     label_column = settings.label_column if normal_only else None
     labels = LabelSet(label_column, settings.normal_label) if label_column else None
     thinner = Thinner(stretch=max(200, 5 * settings.window_rows), keep_all=whole)
-    first_rows = FirstRows(settings.categorical or (), settings.window or _AUTO_WINDOW)
+    first_rows = FirstRows(settings.categorical or (), settings.window or AUTO_WINDOW)
     rows_read = number = 0
     for file, path in enumerate(paths):
         for block in _filled_rows(TableReader(path, reading, schema, progress=progress).blocks()):
