@@ -40,9 +40,15 @@ class ReadAhead(Generic[Item]):
 
     def has_more(self, seconds: float) -> bool:
         """Whether another item comes within this time."""
+        return not self.is_silent(seconds) and not isinstance(self._peeked[0], BaseException)
+
+    def is_silent(self, seconds: float) -> bool:
+        """Whether neither an item nor the end comes within this time."""
         with suppress(queue.Empty):
-            self._peeked = self._peeked or [self._waiting.get(timeout=max(seconds, 0))]
-        return bool(self._peeked) and not isinstance(self._peeked[0], BaseException)
+            self._peeked = self._peeked or [
+                self._waiting.get(timeout=min(max(seconds, 0), threading.TIMEOUT_MAX))
+            ]
+        return not self._peeked
 
     def _run(self) -> None:
         try:

@@ -82,8 +82,8 @@ def _radii(value: Any) -> tuple[float, ...]:
     return radii
 
 
-def _window(value: Any) -> int | None:
-    return None if str(value).strip().lower() == "auto" else whole(1, limits.WINDOW)(value)
+def or_auto(parse: Parser) -> Parser:
+    return lambda value: None if str(value).strip().lower() == "auto" else parse(value)
 
 
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
@@ -98,9 +98,29 @@ def duration(value: Any) -> float:
     return float(found[1]) * _SECONDS[found[2]]
 
 
+@dataclass(frozen=True)
+class Lasting:
+    """How long a change must last to become normal: seconds, or else rows."""
+
+    amount: float
+    timed: bool
+
+    def __str__(self) -> str:
+        return written(self.amount) if self.timed else f"{self.amount:,} rows"
+
+
+def lasting(value: Any) -> Lasting:
+    if name(value).isdigit():
+        return Lasting(whole(2, 10**9)(value), timed=False)
+    try:
+        return Lasting(duration(value), timed=True)
+    except ImmunoError as error:
+        raise ImmunoError(f"{error}, or a number of rows") from None
+
+
 def written(seconds: float) -> str:
     """A duration as a user would write it."""
-    unit = next((unit for unit, size in _SECONDS.items() if seconds >= size and seconds % size == 0), None)
+    unit = next((unit for unit, size in _SECONDS.items() if 0 < seconds / size < 300 and seconds % size == 0), None)
     unit = unit or next((unit for unit, size in _SECONDS.items() if seconds >= 2 * size and unit != "w"), "s")
     return f"{seconds / _SECONDS[unit]:.3g}{unit}"
 
@@ -175,7 +195,9 @@ class Settings:
 
     algorithm: str = keyword(ALGORITHMS, "Method", "Learning")
     false_alarm_rate: float = setting(0.01, fraction, "R", "Share of normal rows that may alarm (0.01).")
-    window: int | None = setting(None, _window, "auto|N", "Rows that are judged together (auto).")
+    window: int | None = setting(
+        None, or_auto(whole(1, limits.WINDOW)), "auto|N", "Rows that are judged together (auto)."
+    )
     max_detectors: int = setting(
         512, whole(1, limits.DETECTORS), "N", "Most detectors to keep (512; matrix 200)."
     )

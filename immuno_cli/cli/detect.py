@@ -31,6 +31,9 @@ _JOB = (
     "incident_gap",
     "incident_min_alarms",
     "metrics_file",
+    "fail_on_incident",
+    "stale_after",
+    "adapt",
 )
 _HELPS = {
     "output": "File to write, or FOLDER/ for one file for each input.",
@@ -57,6 +60,7 @@ def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int
       immuno detect model.npz today.csv -o judged.csv
       tail -n +1 -F log.csv | immuno detect model.npz --only-anomalies
       immuno detect model.npz log.csv --state log.state --fail-on-anomaly
+      immuno detect model.npz log.csv --state s --adapt 1d --incidents -
     """
     from immuno_cli.jobs.detect.job import Job
 
@@ -69,12 +73,16 @@ def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int
         inputs(data),
         reading_of(options),
         options["jobs"],
-        form,
+        None if output == options.get("incidents") == "-" else form,
         colour,
         **picked(options, _JOB),
     )
     if job.metrics_file == "-":
         raise ImmunoError("--metrics-file needs a file; standard output carries the rows")
+    if job.stale_after and not job.needs_incidents:
+        raise ImmunoError(
+            "--stale-after raises an incident; give --incidents, --fail-on-incident or --metrics-file"
+        )
 
     to_folder = output != "-" and (output.endswith(("/", os.sep)) or Path(output).is_dir())
     if to_folder or "scheduler" in options:
@@ -95,10 +103,12 @@ def model_at_rate(path: str, options: Options) -> "Model":
 def _exit_status(totals: "Totals", options: Options, prefix: str = "") -> int:
     # With a state, a run that finds nothing new, or only the start of a window, is healthy.
     waiting = "state" in options and not totals.invalid
+    if totals.alerts and options.get("fail_on_incident"):
+        return ANOMALIES
     if not totals.judged and not waiting:
         counts = f"{counted(totals.rows, 'row')} read, {totals.invalid:,} invalid, {totals.warm_up:,} warm-up"
         say(f"{prefix}no row was judged: {counts}")
-        return ERROR if options.get("fail_on_anomaly") else 0
+        return ERROR if options.get("fail_on_anomaly") or options.get("fail_on_incident") else 0
     return ANOMALIES if totals.anomalies and options.get("fail_on_anomaly") else 0
 
 
@@ -108,7 +118,7 @@ def _as_one_series(model: "Model", job: "Job", options: Options) -> int:
 
     report = options.get("report")
     refuse_overwriting(
-        [job.output or "-", job.state, job.incidents, job.metrics_file, report],
+        [job.output or "-" if job.form else None, job.state, job.incidents, job.metrics_file, report],
         [job.model_path, *job.paths, options.get("config")],
     )
     sinks = []

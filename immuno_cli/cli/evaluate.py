@@ -18,6 +18,7 @@ from immuno_cli.cli.options import (
     "label_column",
     "normal_label",
     "false_alarm_rate",
+    "adapt",
     "report",
     *READING,
     "jobs",
@@ -40,7 +41,7 @@ def evaluate(model: ModelPath, data: DataPaths = None, *, options: Options) -> N
     from immuno_cli.judging.sink import Sink
 
     fitted, paths, report = model_at_rate(model, options), inputs(data), options.get("report")
-    job = Job(model, paths, reading_of(options), options["jobs"])
+    job = Job(model, paths, reading_of(options), options["jobs"], adapt=options.get("adapt"))
     marking = Marking(LabelSet(required(options, "label_column"), options.get("normal_label")))
     refuse_overwriting([report], [model, *paths, options.get("config")])
     sinks: list[Sink] = [marking]

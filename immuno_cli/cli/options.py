@@ -13,7 +13,19 @@ from immuno_cli import limits
 from immuno_cli.cli.messages import ERROR, complain
 from immuno_cli.errors import ImmunoError, describe, is_closed_pipe
 from immuno_cli.jobs.compare.keys import EXPERIMENT_KEYS, parse_sweep
-from immuno_cli.settings import Parser, Reading, Settings, choice, name, spelled, truth, whole
+from immuno_cli.settings import (
+    Parser,
+    Reading,
+    Settings,
+    choice,
+    duration,
+    lasting,
+    name,
+    or_auto,
+    spelled,
+    truth,
+    whole,
+)
 
 Options = dict[str, Any]
 
@@ -41,9 +53,19 @@ FLAGS = {item.name: Flag(**item.metadata) for item in fields(Settings) + fields(
     "only_anomalies": Flag("Write anomalies only.", None, truth),
     "fail_on_anomaly": Flag("Exit with 1 if there is an anomaly.", None, truth, "Automation"),
     "state": Flag("Go on from the last run; outputs append.", "FILE", panel="Automation"),
-    "incidents": Flag("Group alarms into incidents, as JSON lines.", "FILE", panel="Automation"),
+    "incidents": Flag("Write incidents as JSON lines; - in place of rows.", "FILE", panel="Automation"),
     "incident_gap": Flag("Quiet rows that an incident may hold (10).", "N", whole(0, 10**9), "Automation"),
-    "incident_min_alarms": Flag("Alarms that open an incident (1).", "N", whole(1, 10**9), "Automation"),
+    "incident_min_alarms": Flag(
+        "Alarms that open an incident (auto).", "N", or_auto(whole(1, 10**9)), "Automation"
+    ),
+    "fail_on_incident": Flag("Exit with 1 if one opens or worsens.", None, truth, "Automation"),
+    "stale_after": Flag("No new rows for this long is an incident.", "TIME", duration, "Automation"),
+    "adapt": Flag(
+        "Keep learning: a change that lasts this long, such as 1d, or so many rows, becomes normal.",
+        "TIME|N",
+        lasting,
+        "Automation",
+    ),
     "metrics_file": Flag("Write counts in Prometheus's text format.", "FILE", panel="Automation"),
     "repeats": Flag("Seeds to run each method with (5).", "N", whole(1, limits.RUNS)),
     "sweep": Flag("Vary a numeric setting: NAME=FROM:TO:STEP or NAME=A,B,C.", "SWEEP", parse_sweep),

@@ -26,6 +26,10 @@ class Rows:
     def of(cls, values: Floats, breaks: Mask | None = None, times: Floats | None = None) -> "Rows":
         return cls(values, np.zeros(len(values), bool) if breaks is None else breaks, times)
 
+    @property
+    def clocked(self) -> bool:
+        return self.clock is not None and not np.isnan(self.clock).all()
+
     def __len__(self) -> int:
         return len(self.values)
 

@@ -54,7 +54,7 @@ def accept(model: Model, table: Table, rate: float | None = None) -> Acceptance:
 
 
 def _track(model: Model, table: Table) -> Track:
-    return advance(model, encode(table, model.schema))[0]
+    return advance(model, encode(table, model.schema)).track
 
 
 def _in_own_window(model: Model, table: Table, scores: Floats) -> Mask:

@@ -9,7 +9,7 @@ from immuno_cli.columns.labels import LabelSet
 from immuno_cli.columns.table import Table
 from immuno_cli.errors import ImmunoError
 from immuno_cli.jobs.quality import Quality, quality
-from immuno_cli.judging.incidents import Event
+from immuno_cli.judging.events import Event
 from immuno_cli.judging.results import Results
 from immuno_cli.judging.sink import Sink
 from immuno_cli.model.model import Status

@@ -105,7 +105,7 @@ def _fault_notes(table: Table, schema: Schema, fitted: Fitted) -> tuple[str, ...
 def _with_drift(facts: Facts, fitted: Fitted, rows: Rows, recipe: Recipe, jobs: int) -> Facts:
     """Train again on the first three quarters, and see how the last one fares."""
     model, schema, cut = fitted.model, fitted.model.schema, len(rows) * 3 // 4
-    if (advance(model, rows[:cut])[0].age >= model.window).sum() < _LEAST_EARLIER_ROWS:
+    if (advance(model, rows[:cut]).track.age >= model.window).sum() < _LEAST_EARLIER_ROWS:
         return facts
     try:
         earlier = fit_model(rows[:cut], schema, recipe.for_verdicts_only(), jobs).model

@@ -10,7 +10,7 @@ from immuno_cli.model.guards import Guard
 from immuno_cli.model.model import Model, Verdicts
 from immuno_cli.model.shifts import LENGTHS
 from immuno_cli.model.track import Track
-from immuno_cli.numeric.arrays import Floats, Ints
+from immuno_cli.numeric.arrays import Floats, Ints, Mask
 
 _GROSS = 20
 
@@ -128,3 +128,13 @@ def _mean(track: Track, rows: Ints, columns: Ints, length: int) -> Floats:
         [track.observed[track.earlier(rows, lag), columns] for lag in range(length)]
     )
     return readings.mean(axis=0).filled(np.nan)
+
+
+def standing_out(model: Model, track: Track, rows: Ints, columns: Ints, lasting: Mask) -> Causes:
+    """For cells that stand out from what their series has shown: at once, or by their mean if `lasting`."""
+    assert model.norms
+    usual = model.norms.median[model.norms.columns.searchsorted(columns)]
+    kinds, means = np.where(lasting, Cause.SHIFT, Cause.VALUE), _mean(track, rows, columns, LENGTHS[0])
+    return Causes(
+        rows, columns, kinds, track.observed[rows, columns], track.as_readings(usual, rows, columns), means
+    )

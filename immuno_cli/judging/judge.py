@@ -12,14 +12,16 @@ import numpy as np
 from immuno_cli.columns.encode import encode
 from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.table import Table
+from immuno_cli.errors import ImmunoError
 from immuno_cli.judging.causes import Causes, explain
 from immuno_cli.judging.phrases import FINDING, findings_of
 from immuno_cli.judging.results import Results
-from immuno_cli.model.memory import Memory, advance
+from immuno_cli.model.memory import Followed, Memory, advance
 from immuno_cli.model.model import Model, Status
 from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Floats, Ints
 from immuno_cli.read_ahead import ReadAhead
+from immuno_cli.settings import Lasting, written
 
 _SLICE_CELLS = 200_000
 _LEAST_SLICE_ROWS = 768
@@ -28,7 +30,13 @@ Source = TypeVar("Source", bound=Table | None)
 
 
 class Judge:
-    def __init__(self, model: Model, threads: int = 1, reasons: bool = True) -> None:
+    def __init__(
+        self, model: Model, threads: int = 1, reasons: bool = True, lasting: Lasting | None = None
+    ) -> None:
+        """With `lasting`, a change that lasts so long becomes normal."""
+        self.lasting = lasting
+        if lasting:
+            _check_adapts(model, lasting)
         self.model, self.threads, self.reasons = model, threads, reasons
         # Once glibc has freed an array this large, it reuses memory for smaller ones instead of mapping
         # fresh pages for each, which saves a tenth of the time.
@@ -67,17 +75,18 @@ class Judge:
 
     def _follow(
         self, blocks: Iterable[tuple[Source, Rows]], memory: Memory | None
-    ) -> Iterator[tuple[Source, Floats, Track, Memory | None]]:
+    ) -> Iterator[tuple[Source, Floats, Followed]]:
         """The only step that must see the blocks in order."""
         for table, rows in blocks:
-            track, memory = advance(self.model, rows, memory)
-            yield table, rows.values, track, memory
+            followed = advance(self.model, rows, memory, self.lasting)
+            memory = followed.memory
+            yield table, rows.values, followed
 
-    def _judge(self, table: Source, values: Floats, track: Track, memory: Memory | None) -> Results[Source]:
-        """The track ends with the block's own rows."""
+    def _judge(self, table: Source, values: Floats, followed: Followed) -> Results[Source]:
+        track = followed.track
         model, first, explained = self.model, len(track) - len(values), self.reasons and table is not None
         parts = [self._judge_slice(track, first, rows, explained) for rows in self.slices(len(values))]
-        *arrays, causes = zip(*parts, strict=True)
+        *arrays, judged, causes = zip(*parts, strict=True)
         scores, status = map(np.concatenate, arrays)
         findings = FINDING.to_frame()
         if table is not None and self.reasons:
@@ -89,17 +98,32 @@ class Judge:
         p_values = np.where(np.isnan(scores), np.nan, model.calibration.p_values(scores))
         levels, alarms = np.full(len(scores), -1), status == Status.ANOMALY
         levels[alarms] = model.levels(scores[alarms])
-        return Results(table, values, scores, p_values, status, levels, findings, memory)
+        return Results(table, values, scores, p_values, status, levels, findings, followed, judged)
 
     def _judge_slice(
         self, track: Track, first: int, rows: slice, explained: bool
-    ) -> tuple[Floats, Ints, Causes | None]:
+    ) -> tuple[Floats, Ints, Floats, Causes | None]:
         lead = min(self.model.lookback - 1, first + rows.start)
         part = track[first + rows.start - lead : first + rows.stop]
         verdicts = self.model.judge(part)
         scores, status = verdicts.scores[lead:], verdicts.status[lead:]
         alarms = np.flatnonzero(status == Status.ANOMALY) + lead
         if not explained or not len(alarms):
-            return scores, status, None
+            return scores, status, verdicts.values[lead:], None
         causes = explain(self.model, part, verdicts, alarms)
-        return scores, status, replace(causes, rows=causes.rows - lead + rows.start)
+        return scores, status, verdicts.values[lead:], replace(causes, rows=causes.rows - lead + rows.start)
+
+
+def _check_adapts(model: Model, lasting: Lasting) -> None:
+    if not model.norms:
+        raise ImmunoError("--adapt needs a model that this release has trained, without --preset paper")
+    if not model.ordered:
+        raise ImmunoError("--adapt needs a series; train with a time column, or with a --window above 1")
+    if lasting.timed and not model.norms.step:
+        raise ImmunoError(
+            f"--adapt {lasting} needs a time column of timestamps; give a number of rows instead"
+        )
+    if lasting.timed and model.norms.step and lasting.amount < 2 * model.norms.step:
+        raise ImmunoError(
+            f"--adapt {lasting} is too short for rows that are {written(model.norms.step)} apart"
+        )

@@ -1,5 +1,6 @@
 """What judging says of a block of rows."""
 
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -9,7 +10,7 @@ import polars as pl
 
 from immuno_cli.columns.table import Table
 from immuno_cli.model.cuts import LEVELS
-from immuno_cli.model.memory import Memory
+from immuno_cli.model.memory import Followed, Memory
 from immuno_cli.model.model import Status
 from immuno_cli.numeric.arrays import Floats, Ints
 from immuno_cli.stored import stored
@@ -28,8 +29,14 @@ class Results(Generic[Source]):
     status: Ints
     levels: Ints
     findings: pl.DataFrame
-    # The series as it stands after these rows.
-    memory: Memory | None
+    followed: Followed
+    # The values that count towards incidents, in slices.
+    judged: Sequence[Floats]
+
+    @property
+    def memory(self) -> Memory | None:
+        """The series as it stands after these rows."""
+        return self.followed.memory
 
     @cached_property
     def reasons(self) -> pl.Series:
@@ -73,12 +80,13 @@ class Results(Generic[Source]):
 @stored("totals")
 @dataclass(frozen=True)
 class Totals:
-    """How many rows had each status."""
+    """How many rows had each status, and how many events opened or updated an incident."""
 
     normal: int = 0
     anomalies: int = 0
     warm_up: int = 0
     invalid: int = 0
+    alerts: int = 0
 
     @classmethod
     def of(cls, status: Ints) -> "Totals":
@@ -89,7 +97,7 @@ class Totals:
 
     @property
     def rows(self) -> int:
-        return sum(astuple(self))
+        return self.judged + self.warm_up + self.invalid
 
     @property
     def judged(self) -> int:

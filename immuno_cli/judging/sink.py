@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from immuno_cli.columns.table import Table
-from immuno_cli.judging.incidents import Event
+from immuno_cli.judging.events import Event
 from immuno_cli.judging.results import Results
 
 

@@ -19,15 +19,18 @@ from immuno_cli.columns.schema import Schema
 from immuno_cli.errors import ImmunoError, counted
 from immuno_cli.model.calibration import FOLDS, Blend, Calibration, folds
 from immuno_cli.model.cuts import RateCut
+from immuno_cli.model.excursions import Excursions
 from immuno_cli.model.expectation import Expectation
 from immuno_cli.model.features import Features
 from immuno_cli.model.filling import Filler
 from immuno_cli.model.guards import Guards, Readings, turning_down
 from immuno_cli.model.indifference import Indifference
 from immuno_cli.model.model import Model
+from immuno_cli.model.norms import Norms
 from immuno_cli.model.preparation import Prepared, prepare
 from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.screening import Screening, screen
+from immuno_cli.model.signals import sources
 from immuno_cli.model.tolerance import Tolerance
 from immuno_cli.model.track import Track, follow
 from immuno_cli.model.window_choice import WindowChoice, choose_window
@@ -78,15 +81,8 @@ def fit_model(rows: Rows, schema: Schema, recipe: Recipe, jobs: int = 1) -> Fitt
         ends = np.flatnonzero((track.age >= window.rows) & ~np.isnan(ready.values).all(axis=1))
         recipe = replace(recipe, window=window.rows)
         _check_size(len(ends), len(rows), len(schema.sources), recipe)
-        model, generation, screening = _fit(track, ends, schema, recipe, jobs)
-    model = replace(
-        model,
-        gap_limit=prepared.gap_limit,
-        rates=prepared.rates,
-        rhythm=prepared.rhythm,
-        indifference=indifference,
-    )
-    return Fitted(model, window, generation, prepared, screening)
+        model, generation, screening = _fit(track, ends, prepared, schema, recipe, jobs)
+    return Fitted(replace(model, indifference=indifference), window, generation, prepared, screening)
 
 
 def least_rows(window: int) -> int:
@@ -126,7 +122,7 @@ def _one_thread() -> Iterator[None]:
 
 
 def _fit(
-    track: Track, rows: Ints, schema: Schema, recipe: Recipe, jobs: int
+    track: Track, rows: Ints, prepared: Prepared, schema: Schema, recipe: Recipe, jobs: int
 ) -> tuple[Model, Generation, Screening | None]:
     rng = np.random.default_rng(recipe.seed)
     filler = Filler.fit(track, schema, rng)
@@ -157,7 +153,14 @@ def _fit(
     final, *held_out = Parallel(jobs, backend="threading")(
         delayed(learn)(fold, *pair) for fold, pair in enumerate([(rows, held_rows), *pairs])
     )
-    guards, blend, calibration = _calibrate(final, held_out, recipe)
+    guards, blend, scores = _calibrate(final, held_out, recipe)
+    calibration, norms, excursions = Calibration.of(scores), None, None
+    if recipe.calibrated:
+        norms = Norms.fit(track, rows, prepared.readings, schema.categorical, prepared.step)
+        order = np.argsort(held_rows)
+        own_scores = np.interp(rows, held_rows[order], scores[order])
+        shown = sources(norms, track.values[rows], prepared.readings[rows], own_scores)
+        excursions = Excursions.fit(shown, norms, alone=len(schema.columns) == len(norms.columns) == 1)
 
     points = final.features.points(inputs, track)
     tolerance = Tolerance.none(at_most(_MOST_HELD_OUT_EACH, points[rows], rng), final.features.summarised)
@@ -176,7 +179,7 @@ def _fit(
         ).hexdigest(),
         schema=schema,
         ordered=track.ordered,
-        gap_limit=None,
+        gap_limit=prepared.gap_limit,
         filler=filler,
         features=final.features,
         detectors=final.detectors,
@@ -185,6 +188,11 @@ def _fit(
         cut=recipe.cut,
         tolerance=tolerance,
         blend=blend,
+        rates=prepared.rates,
+        rhythm=prepared.rhythm,
+        outage_limit=prepared.outage_limit,
+        norms=norms,
+        excursions=excursions,
         window_expectation=Expectation.fit(points[rows], rng) if recipe.window_rows > 1 else None,
     )
     return model, final.generation, screening
@@ -198,12 +206,11 @@ def _pairs(rows: Ints, ordered: bool, recipe: Recipe, rng: Rng) -> list[tuple[In
     return pairs[-1:] if not recipe.calibrated and len(rows) >= _ONE_FOLD_ROWS else pairs
 
 
-def _calibrate(
-    final: _Fold, held_out: list[_Fold], recipe: Recipe
-) -> tuple[Guards, Blend | None, Calibration]:
+def _calibrate(final: _Fold, held_out: list[_Fold], recipe: Recipe) -> tuple[Guards, Blend | None, Floats]:
+    """The guards and the blend as the held-out rows set them, and the scores of those rows."""
     guards, views = final.guards, np.vstack([final.views[:0], *(fold.views for fold in held_out)])
     if not recipe.calibrated:
-        return guards, None, Calibration.of(np.maximum(views, final.views)[:, 0])
+        return guards, None, np.maximum(views, final.views)[:, 0]
     readings = Readings.joined([(fold.readings, len(fold.views)) for fold in held_out])
     factors, blend = turning_down(readings, len(views), len(guards.low)), Blend.fit(views, final.views)
     # A value that training holds many times must not alarm because the final detectors score it a shade
@@ -211,4 +218,4 @@ def _calibrate(
     scores = np.vstack(
         [blend.score(views), blend.score(final.views), readings.scaled(factors).scores(len(views))]
     )
-    return replace(guards, weights=guards.weights * factors), blend, Calibration.of(scores.max(axis=0))
+    return replace(guards, weights=guards.weights * factors), blend, scores.max(axis=0)

@@ -26,6 +26,19 @@ def gap_limit(rows: Rows) -> float | None:
     return 10 * float(np.quantile(lengths, 0.98, method="lower")) if len(lengths) else None
 
 
+def steps_before(rows: Rows, last_time: Floats = NO_TIME) -> Floats:
+    """The time from each row back to the one before; NaN where that is unknown."""
+    if rows.times is None:
+        return np.full(len(rows), np.nan)
+    return steps(np.vstack([last_time, rows.times]))[len(last_time) :]
+
+
+def outage_limit(rows: Rows) -> float | None:
+    """Longer than the gaps that recur, such as the nights of a log that is kept in working hours."""
+    lengths = np.sort(_lengths(rows))
+    return 1.5 * float(lengths[-2]) if len(lengths) > 1 else None
+
+
 def find_breaks(rows: Rows, limit: float | None, last_time: Floats = NO_TIME) -> Mask:
     """The rows' own breaks, and their gaps. `last_time` holds those of the two rows before them."""
     if rows.times is None or limit is None:

@@ -11,11 +11,13 @@ from immuno_cli.algorithms import AnyRepertoire
 from immuno_cli.columns.schema import Schema
 from immuno_cli.model.calibration import Blend, Calibration
 from immuno_cli.model.cuts import FixedCut, RateCut
+from immuno_cli.model.excursions import Excursions
 from immuno_cli.model.expectation import Expectation
 from immuno_cli.model.features import Features
 from immuno_cli.model.filling import Filler
 from immuno_cli.model.guards import Guards, Readings
 from immuno_cli.model.indifference import Indifference
+from immuno_cli.model.norms import Norms
 from immuno_cli.model.rates import Rates
 from immuno_cli.model.rhythm import Rhythm
 from immuno_cli.model.shifts import LENGTHS
@@ -42,6 +44,8 @@ class Verdicts:
 
     scores: Floats
     status: Ints
+    # The values that count towards incidents: NaN where accepted, or of no concern.
+    values: Floats
     # What explanations need to know of how the score came about.
     inputs: Floats
     points: Floats
@@ -72,6 +76,10 @@ class Model:
     rates: Rates | None = None
     rhythm: Rhythm | None = None
     indifference: Indifference | None = None
+    # A gap is an outage if it is longer than this too.
+    outage_limit: float | None = None
+    norms: Norms | None = None
+    excursions: Excursions | None = None
     # A record for people, which judging never reads.
     settings: dict[str, Any] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
@@ -121,7 +129,10 @@ class Model:
         # Without a full window or any reading, only a guard can speak.
         scores[early | empty] = -np.inf
         scores = np.maximum(scores, guards.max(axis=0))
-        self.tolerance.apply(scores, points, guards)
+        values = track.values
+        if len(tolerated := self.tolerance.apply(scores, points, guards)):
+            values = values.copy()
+            values[tolerated] = np.nan
         # Single precision drops the last digits, in which BLAS differs from one block size to another.
         scores = scores.astype(np.float32)
 
@@ -129,4 +140,4 @@ class Model:
         unjudged = (early | empty) & (status == Status.NORMAL)
         status[unjudged] = np.where(empty[unjudged], Status.INVALID, Status.WARM_UP)
         scores[unjudged] = np.nan
-        return Verdicts(scores, status, inputs, points, guards, readings)
+        return Verdicts(scores, status, values, inputs, points, guards, readings)

@@ -7,7 +7,7 @@ import numpy as np
 from immuno_cli.columns.rows import WEEK, Rows
 from immuno_cli.columns.schema import Schema
 from immuno_cli.errors import ImmunoError
-from immuno_cli.model.gaps import find_breaks, gap_limit, usual_step
+from immuno_cli.model.gaps import find_breaks, gap_limit, outage_limit, steps_before, usual_step
 from immuno_cli.model.rates import Rates
 from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.rhythm import Rhythm
@@ -27,24 +27,26 @@ class Prepared:
     readings: Floats
     # The cells that show a past fault.
     far: Mask
+    # In seconds; None without timestamps.
     step: float | None
     gap_limit: float | None
+    outage_limit: float | None
     rates: Rates | None
     rhythm: Rhythm | None
 
 
 def prepare(rows: Rows, schema: Schema, recipe: Recipe) -> Prepared:
-    step, limit = usual_step(rows), gap_limit(rows)
+    step, limit, outage = usual_step(rows), gap_limit(rows), outage_limit(rows)
     rows = replace(rows, breaks=find_breaks(rows, limit))
     rates = Rates.fit(rows, step or 1.0) if len(schema.counters) else None
-    readings = rates.apply(rows, schema.counters) if rates else rows.values
+    readings = rates.apply(rows, schema.counters, steps_before(rows)) if rates else rows.values
     far = np.abs(readings) > _LARGEST
     readings = np.where(far, np.nan, readings)
     if recipe.period:
         _check_span(rows, recipe.period, step)
 
     def take_rhythm_out() -> tuple[Rhythm | None, Floats]:
-        if not recipe.finds_rhythm or not step or rows.clock is None or np.isnan(rows.clock).all():
+        if not recipe.finds_rhythm or not step or rows.clock is None or not rows.clocked:
             return None, readings
         learned = np.where(far.any(axis=1, keepdims=True) | schema.categorical, np.nan, readings)
         return find_rhythm(readings, learned, rows.clock, step, recipe.period) or (None, readings)
@@ -59,12 +61,12 @@ def prepare(rows: Rows, schema: Schema, recipe: Recipe) -> Prepared:
     faulty = np.asarray(far.any(axis=1))
     breaks = rows.breaks | faulty | np.append(False, faulty[:-1])
     rows = replace(rows, values=np.where(faulty[:, None], np.nan, values), breaks=breaks)
-    return Prepared(rows, readings, far, step, limit, rates, rhythm)
+    return Prepared(rows, readings, far, step if rows.clocked else None, limit, outage, rates, rhythm)
 
 
 def _check_span(rows: Rows, period: float, step: float | None) -> None:
     season = "week" if period == WEEK else written(period)
-    if rows.clock is None or np.isnan(rows.clock).all() or not step:
+    if rows.clock is None or not rows.clocked or not step:
         raise ImmunoError(f"--season {season} needs a time column of timestamps; name it with --time-column")
     span = float(np.nanmax(rows.clock) - np.nanmin(rows.clock) + step)
     if span < 2 * period:

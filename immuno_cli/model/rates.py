@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from immuno_cli.columns.rows import DAY, HOUR, Rows, steps
-from immuno_cli.model.gaps import NO_TIME
+from immuno_cli.columns.rows import DAY, HOUR, Rows
 from immuno_cli.numeric.arrays import Floats, Ints
 from immuno_cli.stored import stored
 
@@ -22,17 +21,12 @@ class Rates:
 
     @classmethod
     def fit(cls, rows: Rows, step: float) -> "Rates":
-        if rows.clock is None or np.isnan(rows.clock).all():
+        if not rows.clocked:
             return cls(step, None)
         return cls(step, max(unit for unit in UNITS if unit <= max(step, 1)))
 
-    def apply(
-        self, rows: Rows, counters: Ints, last_counts: Floats | None = None, last_time: Floats = NO_TIME
-    ) -> Floats:
+    def apply(self, rows: Rows, counters: Ints, lengths: Floats, last_counts: Floats | None = None) -> Floats:
         """The values, with each counter's rate since the row before. It has none after a reset or a hole."""
-        lengths = np.full(len(rows), np.nan)
-        if rows.times is not None:
-            lengths = steps(np.vstack([last_time, rows.times]))[len(last_time) :]
         # Times may repeat, be missing, or jump with the clocks.
         lengths = np.where((lengths > 0) & (np.abs(lengths - self.step) != HOUR), lengths, self.step)
         with np.errstate(invalid="ignore", over="ignore"):

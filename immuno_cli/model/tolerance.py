@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from immuno_cli.model.guards import Guard
-from immuno_cli.numeric.arrays import Floats, squared_norms
+from immuno_cli.numeric.arrays import Floats, Ints, squared_norms
 from immuno_cli.numeric.covariance import Covariance
 from immuno_cli.numeric.distances import euclidean, squared_distances, tiles
 from immuno_cli.stored import shaped, stored
@@ -55,10 +55,10 @@ class Tolerance:
             allowances=np.vstack([self.allowances, allowances]),
         )
 
-    def apply(self, scores: Floats, points: Floats, guards: Floats) -> None:
-        """Lower, in place, the scores of tolerated points."""
+    def apply(self, scores: Floats, points: Floats, guards: Floats) -> Ints:
+        """Lower, in place, the scores of tolerated points, and say which those are."""
         if not len(self):
-            return
+            return np.zeros(0, int)
         rows = np.flatnonzero(scores > self.ceilings.min())
         points = self.metric.whiten(points[rows])
         # Accepted rows can lie too far apart for the single-precision search.
@@ -68,6 +68,7 @@ class Tolerance:
         excused = (self.allowances[winners] >= guards[:, rows].T).all(axis=1)
         inside = excused & (squared_norms(points - self.centres[winners]) <= self.radii[winners] ** 2)
         scores[rows[inside]] = np.minimum(scores[rows[inside]], self.ceilings[winners[inside]])
+        return rows[inside]
 
 
 def _gaps(points: Floats, group: Floats) -> Floats:

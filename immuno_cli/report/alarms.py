@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from immuno_cli.judging.incidents import Event
+from immuno_cli.judging.events import Event
 
 MOST_LISTED = 20
 # `excess` is how far the score lies above the threshold. Summed, it ranks columns, so that
@@ -37,10 +37,10 @@ class AlarmLog:
         self.blame = blame.group_by("column").sum().sort("excess", "column", descending=[True, False])
 
     def add_events(self, events: Sequence[Event]) -> None:
-        closed = [event for event in events if event.name == "close"]
+        closed = [event for event in events if event.name == "close" and event.incident.number]
         self.incident_count += len(closed)
         gravest = heapq.nlargest(MOST_LISTED, self.gravest + closed, key=lambda event: event.incident.excess)
-        self.gravest = sorted(gravest, key=lambda event: event.number)
+        self.gravest = sorted(gravest, key=lambda event: event.incident.number or 0)
 
 
 def _greatest(frame: pl.DataFrame, column: str) -> pl.DataFrame:

@@ -12,7 +12,6 @@ from markupsafe import Markup
 from immuno_cli.atomic import replacing
 from immuno_cli.errors import counted, listing, printable
 from immuno_cli.jobs.evaluate import Evaluation
-from immuno_cli.model.cuts import LEVELS
 from immuno_cli.numeric.arrays import Mask
 from immuno_cli.report.comparison import MOST_SERIES, TITLES, bar_chart, series_of, sweep_chart
 from immuno_cli.report.curves import curve_charts
@@ -66,7 +65,6 @@ def _of_run(digest: Digest, labelled_anomalous: Mask | None = None) -> dict[str,
         "model": digest.model,
         "detectors": len(digest.model.detectors),
         "totals": digest.totals,
-        "levels": LEVELS,
         "incidents": digest.alarms.gravest,
         "anomalies": digest.alarms.highest.to_dicts(),
         "timeline": timeline_chart(digest, labelled_anomalous) if digest.totals.judged else None,

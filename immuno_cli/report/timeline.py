@@ -114,7 +114,7 @@ def _shade_incidents(panels: list[Axes], digest: Digest) -> None:
         )
         for axes in panels:
             axes.axvspan(start - 0.5, end + 0.5, color=AMBER, alpha=0.28, linewidth=0.8, zorder=1)
-        middle, label = (start + end) / 2, f"#{event.number}"
+        middle, label = (start + end) / 2, f"#{event.incident.number}"
         # A number that would overprint the one before is left to the table.
         if middle - numbered_at > 0.01 * len(label) * digest.rows:
             place = panels[0].get_xaxis_transform()

@@ -131,10 +131,18 @@ def _bookmarks(old: list[Json]) -> list[Json]:
     ][::-1]
 
 
+def _incidents(old: Json) -> Json:
+    if current := old["current"]:
+        current = _without(current, "announced") | {
+            "number": old["announced"] if current["announced"] else None
+        }
+    return _without(old, "gap", "least_alarms") | {"current": current}
+
+
 def _state(old: Json) -> Json:
     return _without(old, "history", "bookmarks") | {
         "progress": {"type": "progress", "bookmarks": _bookmarks(old["bookmarks"])},
         "type": "state",
         "memory": old["history"],
-        "incidents": _without(old["incidents"], "gap", "least_alarms"),
+        "incidents": _incidents(old["incidents"]),
     }

@@ -31,6 +31,9 @@ class State:
     unwritten_columns: tuple[str, ...] = ()
     # For each file that runs append to, how many of its bytes this state accounts for.
     output_sizes: dict[str, int] = field(default_factory=dict)
+    last_score: float | None = None
+    # When rows last came, by the wall clock.
+    last_arrival: float | None = None
 
 
 @contextmanager

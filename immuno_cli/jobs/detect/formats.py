@@ -8,6 +8,7 @@ import polars as pl
 from immuno_cli.columns.schema import RESULT_COLUMNS, Schema, column_key
 from immuno_cli.columns.table import column_text, find_columns, time_place
 from immuno_cli.jobs.detect.csv_rows import csv_cells, inert
+from immuno_cli.judging.events import CAUSE_FIELDS
 from immuno_cli.judging.phrases import plain
 from immuno_cli.judging.results import Results
 from immuno_cli.reading.blocks import Block
@@ -80,9 +81,7 @@ def _objects(block: Block, results: Results[Block], added: pl.DataFrame, schema:
         for place, name in enumerate(block.names)
         if name not in (*RESULT_COLUMNS, "anomaly_causes")
     }
-    causes = results.findings.group_by("row").agg(
-        anomaly_causes=pl.struct("column", "problem", "observed", "expected", "text")
-    )
+    causes = results.findings.group_by("row").agg(anomaly_causes=pl.struct(*CAUSE_FIELDS))
     rows = pl.DataFrame({"row": np.arange(len(block))}).join(causes, "row", "left", maintain_order="left")
     return pl.DataFrame(cells).hstack(added).with_columns(rows["anomaly_causes"].fill_null([]))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from immuno_cli.judging.incidents import IncidentRule
 from immuno_cli.reading.sources import STDIN
-from immuno_cli.settings import Reading
+from immuno_cli.settings import Lasting, Reading
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,19 @@ class Job:
     state: str | None = None
     incidents: str | None = None
     incident_gap: int = IncidentRule.gap
-    incident_min_alarms: int = IncidentRule.least_alarms
+    incident_min_alarms: int | None = IncidentRule.least_alarms
     metrics_file: str | None = None
+    fail_on_incident: bool = False
+    adapt: Lasting | None = None
+    stale_after: float | None = None
 
     @property
     def incident_rule(self) -> IncidentRule:
         return IncidentRule(self.incident_gap, self.incident_min_alarms)
+
+    @property
+    def needs_incidents(self) -> bool:
+        return bool(self.incidents or self.metrics_file or self.fail_on_incident)
 
     @property
     def live(self) -> bool:

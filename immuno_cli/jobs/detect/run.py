@@ -1,9 +1,12 @@
 """One run of detect. Block by block: judge the rows, write verdicts and incidents, then save the state."""
 
 import json
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+
+import numpy as np
 
 from immuno_cli.errors import ImmunoError, listing
 from immuno_cli.jobs.detect.formats import Formatter
@@ -12,7 +15,8 @@ from immuno_cli.jobs.detect.interrupts import Interrupts
 from immuno_cli.jobs.detect.job import Job
 from immuno_cli.jobs.detect.outputs import open_output
 from immuno_cli.jobs.detect.prometheus import write_metrics
-from immuno_cli.judging.incidents import Event
+from immuno_cli.jobs.detect.staleness import Silence, quiet_seconds, with_silences
+from immuno_cli.judging.events import Event
 from immuno_cli.judging.judge import Judge
 from immuno_cli.judging.results import Results, Totals
 from immuno_cli.judging.sink import Sink
@@ -32,7 +36,7 @@ class Detection:
         tell: Callable[[str], None] = lambda note: None,
     ) -> None:
         self.model, self.job, self.sinks, self.progress, self.tell = model, job, sinks, progress, tell
-        self._groups_alarms = bool(job.incidents) or any(sink.explains for sink in sinks)
+        self._groups_alarms = job.needs_incidents or any(sink.explains for sink in sinks)
         self.interrupts = Interrupts()
         # What this run found.
         self.totals = Totals()
@@ -48,11 +52,9 @@ class Detection:
             self._open(stack)
             for sink in self.sinks:
                 sink.start(self.state.incidents.rows)
-            judge = Judge(self.model, self.job.threads, reasons=bool(self.job.form) or self._groups_alarms)
-            judged = stack.enter_context(closing(judge.tables(self.inputs.blocks(), self.state.memory)))
             try:
-                for results in self.interrupts.until_received(judged):
-                    self._take(results)
+                for results in self.interrupts.until_received(stack.enter_context(closing(self._judged()))):
+                    self._fall_silent() if isinstance(results, Silence) else self._take(results)
                 if self.interrupts.received:
                     self._refuse_partial_output()
                 else:
@@ -76,6 +78,7 @@ class Detection:
     def _open(self, stack: ExitStack) -> None:
         model, job = self.model, self.job
         self.state = state = stack.enter_context(holding_state(job.state, model))
+        state.last_arrival = state.last_arrival or time.time()
         self.inputs = Inputs(job, model.schema, state.progress, self.progress)
         sizes = state.output_sizes if job.state else None
         self.output = stack.enter_context(open_output(job.output, sizes, job.live))
@@ -92,6 +95,12 @@ class Detection:
         if job.state and state.output_sizes != self.output.sync() | self.events.sync():
             self._save_state(state.progress)
 
+    def _judged(self) -> Generator[Results[Block] | Silence, None, None]:
+        job = self.job
+        judge = Judge(self.model, job.threads, bool(job.form) or self._groups_alarms, job.adapt)
+        judged = judge.tables(self.inputs.blocks(), self.state.memory)
+        return with_silences(judged, job.stale_after) if job.stale_after and job.live else judged
+
     def _take(self, results: Results[Block]) -> None:
         state, totals = self.state, Totals.of(results.status)
         # Rows that the saved state does not cover will be written again by the next run.
@@ -107,10 +116,24 @@ class Detection:
                 state.incidents.rows += totals.rows
             self._announce(events)
             self.totals += totals
-            state.totals, state.memory = state.totals + totals, results.memory
+            state.totals, state.memory, state.last_arrival = (
+                state.totals + totals,
+                results.memory,
+                time.time(),
+            )
+            if len(scores := results.scores[~np.isnan(results.scores)]):
+                state.last_score = float(scores[-1])
             self._save_state(self.inputs.progress_after.popleft())
         for sink in self.sinks:
             sink.add(results, events)
+        if self.job.live:
+            self._write_metrics()
+
+    def _fall_silent(self) -> None:
+        assert self.job.stale_after
+        with self.events.all_or_nothing():
+            self._announce(self.state.incidents.fall_silent(self.job.stale_after))
+            self._save_state(self.state.progress)
         if self.job.live:
             self._write_metrics()
 
@@ -132,7 +155,9 @@ class Detection:
             self.output.write(self.formatter.header(self.inputs.layout))
         for note in self.inputs.end():
             self.tell(note)
-        follower = self.inputs.follower
+        job, follower = self.job, self.inputs.follower
+        if job.stale_after and quiet_seconds(job.paths, self.state.last_arrival or 0) > job.stale_after:
+            self._fall_silent()
         if missed := follower.progress.missed:
             self.tell(f"error: not judged: {'; '.join(missed)}")
         self._save_state(replace(follower.progress, missed=()))
@@ -148,6 +173,7 @@ class Detection:
             raise ImmunoError(message)
 
     def _announce(self, events: list[Event]) -> None:
+        self.totals += Totals(alerts=sum(event.name != "close" for event in events))
         if events and self.job.incidents:
             self.events.write("".join(json.dumps(event.fields()) + "\n" for event in events).encode())
 
@@ -161,4 +187,4 @@ class Detection:
 
     def _write_metrics(self) -> None:
         if self.job.metrics_file:
-            write_metrics(self.job.metrics_file, self.job.model_path, self.state.totals)
+            write_metrics(self.job.metrics_file, self.job.model_path, self.state.totals, self.state)

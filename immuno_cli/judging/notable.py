@@ -1,0 +1,76 @@
+"""The rows of a block that incidents are made of: its alarms, and those that stand out."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from immuno_cli.columns.table import Table, row_times
+from immuno_cli.judging.causes import standing_out
+from immuno_cli.judging.events import CAUSE_FIELDS, Account
+from immuno_cli.judging.phrases import findings_of
+from immuno_cli.judging.results import Results
+from immuno_cli.model.excursions import Alert
+from immuno_cli.model.model import Model
+from immuno_cli.model.signals import View
+
+
+class Notable:
+    def __init__(self, model: Model, results: Results[Table], alerts: Sequence[Alert]) -> None:
+        self._findings = _with_alerts(model, results, alerts)
+        self._model, self._results = model, results
+        places = np.union1d(results.alarms, np.array([alert.row for alert in alerts], int))
+        # For each of those rows. Its findings start at `_firsts`.
+        self.places = places
+        self.scores = np.nan_to_num(results.scores[places])
+        self.levels = np.maximum(results.levels[places], 0)
+        self._firsts, self._ends = (
+            self._findings["row"].to_numpy().searchsorted(places, side) for side in ("left", "right")
+        )
+
+    @cached_property
+    def times(self) -> list[str | None]:
+        return row_times(self._results.table, self._model.schema, self.places)
+
+    @cached_property
+    def leading_columns(self) -> list[str]:
+        return self._findings["column"].gather(self._firsts).to_list()
+
+    @cached_property
+    def _lists(self) -> dict[str, list[Any]]:
+        return self._findings.to_dict(as_series=False)
+
+    def account(self, index: int) -> Account:
+        lines, lists = range(self._firsts[index], self._ends[index]), self._lists
+        causes = tuple({key: _plain(lists[key][line]) for key in CAUSE_FIELDS} for line in lines)
+        return Account("; ".join(lists["phrase"][line] for line in lines), causes, causes[0]["problem"])
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no infinity."""
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _with_alerts(model: Model, results: Results[Table], alerts: Sequence[Alert]) -> pl.DataFrame:
+    """The findings by row.
+
+    A column that stands out comes first in its row, and is added if no reason names it.
+    """
+    columns = model.norms.columns if model.norms else np.zeros(0, int)
+    if not (own := [alert for alert in alerts if alert.column < len(columns)]):
+        return results.findings.sort("row", maintain_order=True)
+    track = results.followed.track
+    first, rows = len(track) - len(results.status), np.array([alert.row for alert in own])
+    lasting = np.array([alert.view == View.MEAN_OF_16 and model.ordered for alert in own])
+    causes = standing_out(model, track, first + rows, columns[[alert.column for alert in own]], lasting)
+    # The cells that were not read are among the row's findings already.
+    added = findings_of(model, results.table, results.values[:0], [replace(causes, rows=rows)])
+    named = results.findings.join(added, ["row", "column"], "semi", maintain_order="left")
+    findings = pl.concat([named, added, results.findings]).unique(
+        ["row", "column"], keep="first", maintain_order=True
+    )
+    return findings.sort("row", maintain_order=True)
