@@ -120,7 +120,9 @@ def lasting(value: Any) -> Lasting:
 
 def written(seconds: float) -> str:
     """A duration as a user would write it."""
-    unit = next((unit for unit, size in _SECONDS.items() if 0 < seconds / size < 300 and seconds % size == 0), None)
+    unit = next(
+        (unit for unit, size in _SECONDS.items() if 0 < seconds / size < 300 and seconds % size == 0), None
+    )
     unit = unit or next((unit for unit, size in _SECONDS.items() if seconds >= 2 * size and unit != "w"), "s")
     return f"{seconds / _SECONDS[unit]:.3g}{unit}"
 

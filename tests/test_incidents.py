@@ -1,5 +1,6 @@
 from itertools import pairwise
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from helpers import run, write
@@ -39,7 +40,8 @@ def naive_spans(pattern, gap, least):
 
 
 def test_an_incident_tells_when_how_bad_and_where(n_model):
-    scores = detect(n_model, "..baA.a...").column("anomaly_score")
+    judged = detect(n_model, "..baA.a...", "--incident-min-alarms", 1)
+    scores = judged.column("anomaly_score")
     opened, closed = events()
     assert (opened["event"], opened["start"], opened["end"], opened["columns"]) == ("open", 3, None, ["b"])
     assert closed == {
@@ -53,6 +55,13 @@ def test_an_incident_tells_when_how_bad_and_where(n_model):
         "peak": pytest.approx(max(map(float, scores))),
         "level": "high",
         "columns": ["a", "b"],
+        "row": 10,
+        "reason": judged.column("anomaly_reason")[4],
+        "causes": [{"column": "a", "problem": "value", "observed": 90, "expected": ANY, "text": None}],
+        "problem": "value",
+        "group": None,
+        "kind": None,
+        "ended": "end-of-input",
     }
 
 

@@ -13,6 +13,7 @@ from immuno_cli.model.expectation import Expectation
 from immuno_cli.model.features import Summaries
 from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.track import follow
+from immuno_cli.numeric.arrays import medians
 from immuno_cli.numeric.clusters import strangeness
 from immuno_cli.numeric.covariance import Covariance
 from immuno_cli.numeric.distances import nearest
@@ -154,3 +155,11 @@ def test_folds_hold_out_each_row_once_and_share_no_window(window, rng):
     pairs = folds(np.arange(200), window, window > 1, rng)
     assert sorted(np.concatenate([held for _, held in pairs])) == list(range(200))
     assert all(np.abs(learned[:, None] - held).min() >= window for learned, held in pairs)
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 8, 30])
+def test_medians_pass_over_nan(count, rng):
+    values = np.where(rng.random((count, 40, 3)) < 0.3, np.nan, rng.normal(size=(count, 40, 3)))
+    np.testing.assert_allclose(
+        medians(values), np.ma.median(np.ma.masked_invalid(values), axis=0).filled(np.nan)
+    )

@@ -201,6 +201,7 @@ def test_metrics_count_on_across_runs(model):
     run("detect", model, "in.csv", *flags)
     found = metrics()
     assert start <= found.pop("immuno_last_success_timestamp_seconds") <= time.time()
+    assert found.pop("immuno_open_incidents") == 1 and found.pop("immuno_score") > 5
     assert found == {"immuno_rows_total": 7, "immuno_anomalies_total": 3, "immuno_invalid_rows_total": 2}
 
 

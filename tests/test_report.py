@@ -112,9 +112,9 @@ def test_alarm_log_keeps_the_gravest_incidents_across_blocks(plane_model, rng, b
     groups = [group for group in np.split(rows, np.flatnonzero(np.diff(rows) > 4) + 1) if len(group) >= 2]
     gravest = sorted(np.argsort([-(scores[group] - model.threshold).sum() for group in groups])[:MOST_LISTED])
     assert log.incident_count == len(groups) > MOST_LISTED
-    assert [(e.number, e.incident.start_row, e.incident.end_row, e.incident.peak) for e in log.gravest] == [
-        (index + 1, groups[index][0], groups[index][-1], scores[groups[index]].max()) for index in gravest
-    ]
+    assert [
+        (e.incident.number, e.incident.start_row, e.incident.end_row, e.incident.peak) for e in log.gravest
+    ] == [(index + 1, groups[index][0], groups[index][-1], scores[groups[index]].max()) for index in gravest]
     assert log.highest["score"].to_list() == sorted(scores[rows], reverse=True)[:MOST_LISTED]
 
 

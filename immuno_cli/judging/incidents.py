@@ -14,11 +14,13 @@ from immuno_cli.judging.results import Results
 from immuno_cli.model.excursions import Alert, Excursions
 from immuno_cli.model.model import Model, Status
 from immuno_cli.model.signals import sources
+from immuno_cli.numeric.arrays import Floats, Ints, Mask
 from immuno_cli.settings import written
 from immuno_cli.stored import stored
 
-# So many alarms in one run are an incident though none stands out, and so many make it a level graver.
-_PERSISTENT, _LONG = 100, 30
+# So many alarms, on this share of the rows since the first, are an incident though none of them stands out.
+# They also make any incident a level graver.
+_LONG, _DENSE = 30, 0.9
 # What can happen at a row, in the order in which it is dealt with.
 _OUTAGE, _CHANGE, _ALERT = range(3)
 
@@ -54,7 +56,7 @@ class Incidents:
         """The events of the next rows. They do not depend on how the series is cut into blocks."""
         automatic = rule.least_alarms is None
         alerts = self._alerts(model, results) if automatic else []
-        least = rule.least_alarms or (_PERSISTENT if model.excursions else 1)
+        least = rule.least_alarms or (_LONG if model.excursions else 1)
         block = _Block(self, model, results, Notable(model, results, alerts), rule.gap, least, automatic)
         outages = results.followed.outages if automatic else {}
         moments = [(row, _OUTAGE) for row in {*outages, *([0] if self.silence else [])}]
@@ -97,9 +99,18 @@ class Incidents:
         if not model.norms or not (memory := self.excursions or model.excursions):
             return []
         readings = results.followed.track.observed[-len(results.status) :]
-        shown = sources(model.norms, np.concatenate(results.judged), readings, results.scores)
-        alerts, self.excursions = memory.observe(shown, results.status == Status.ANOMALY)
+        judged = np.concatenate(results.judged)
+        shown = sources(model.norms, judged, readings, results.scores)
+        alerts, self.excursions = memory.observe(shown, _within_ranges(model, judged, results.alarms))
         return [alert for alert in alerts if results.status[alert.row] != Status.INVALID]
+
+
+def _within_ranges(model: Model, judged: Floats, rows: Ints) -> Mask:
+    """The alarms for which the score must speak. A number outside its range is its own column's signal."""
+    values, alarms = judged[rows], np.zeros(len(judged), bool)
+    outside = ((values < model.guards.low) | (values > model.guards.high)) & ~model.schema.categorical
+    alarms[rows] = ~outside.any(axis=1)
+    return alarms
 
 
 def _missing_data(row: int, time: str | None, reason: str) -> Incident:
@@ -120,7 +131,7 @@ class _Block:
         automatic: bool,
     ) -> None:
         self.incidents, self.model, self.results, self.notable = incidents, model, results, notable
-        self.gap, self.least_alarms, self.lengthens = gap, least_alarms, automatic and bool(model.excursions)
+        self.gap, self.least_alarms, self.remembers = gap, least_alarms, automatic and bool(model.excursions)
         self.events: list[Event] = []
         # The notable rows that are dealt with.
         self._taken = 0
@@ -197,12 +208,17 @@ class _Block:
         notable = self.notable
         incident = self.incidents.current or Incident(self.row(notable.places[start]), notable.times[start])
         self.incidents.current = incident
-        # The opening tells only of the alarms up to the one that caused it.
-        opening = start + max(self.least_alarms - incident.alarms, 1)
-        if not incident.number and opening <= stop:
-            self._add(incident, start, opening)
-            self._announce(incident, opening - 1)
-            start = opening
+        if not incident.number:
+            counts = incident.alarms + np.arange(1, stop - start + 1)
+            spans = self.row(0) + notable.places[start:stop] - incident.start_row + 1
+            enough = np.flatnonzero(
+                (counts >= self.least_alarms) & (counts >= _DENSE * spans * self.remembers)
+            )
+            # The opening tells only of the alarms up to the one that caused it.
+            if len(enough):
+                self._add(incident, start, opening := start + int(enough[0]) + 1)
+                self._announce(incident, opening - 1)
+                start = opening
         if start < stop:
             self._add(incident, start, stop)
 
@@ -217,7 +233,7 @@ class _Block:
         incident.blamed = dict(Counter(incident.blamed) + Counter(notable.leading_columns[start:stop]))
         # A constant that has changed once is no worse for staying so.
         novel = incident.at_peak and incident.at_peak.problem == "novel"
-        incident.long = self.lengthens and incident.alarms >= _LONG and not novel
+        incident.long = self.remembers and incident.alarms >= _LONG and not novel
 
     def _announce(self, incident: Incident, index: int) -> None:
         name = "update" if incident.number else "open"

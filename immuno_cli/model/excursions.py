@@ -21,13 +21,16 @@ _KEPT_BLOCKS = 1_024
 _TAIL = 0.03
 # Shares of the range between the usual peaks: above them, and above a recent peak.
 _MARGIN, _RECORD = 0.3, 0.1
-# What the last two days have shown is no news, unless it is so many floors high and the last hours were calm.
-_DAYS, _HOURS, _GROSS = 48, 6, 2.5
+# In blocks. What the last two days have shown is no news, unless it is so many floors high and the last hours
+# were calm.
+_DAYS, _HOURS, _GROSS = 48, 6, 2
 # The blocks of one long excursion that are not remembered, so that it cannot make its repeat look usual.
 _FORGOTTEN = 24
 # For so many rows after an alert, only a leap by this factor is another. Later it takes this much: less than
 # double, so that a second step like the first counts.
 _HOLD, _LEAP, _WORSE = 32, 4, 1.75
+# By view. Long means have had fewer tries, and roughness has a longer tail than its range suggests.
+_WIDER = np.array([1, 1.15, 1.3, 1, 1.6])[:, None]
 _SIGNALS = ("sides", "views", "SIGNALS")
 
 
@@ -122,7 +125,7 @@ class Excursions:
         )._renewed()
 
     def observe(self, sources: Floats, alarms: Mask) -> tuple[list[Alert], "Excursions"]:
-        """The next rows that stand out, and the memory after them. A score can stand out only in an alarm."""
+        """The next rows that stand out, and the memory after them. The score counts only in `alarms`."""
         alerts, memory, start = list[Alert](), replace(self, told=replace(self.told)), 0
         while start < len(alarms):
             stop = start + (memory.renewal - memory.blocks) * self.block_rows - (memory.rows.shape[1] - LEAD)
@@ -144,8 +147,8 @@ class Excursions:
         count = np.maximum((~np.isnan(ranked)).sum(axis=-1), 1)
         places = np.maximum(count - 1 - np.ceil(_TAIL * count - 1e-9).astype(int), 0)
         memory = replace(self, usual=np.nan_to_num(np.take_along_axis(ranked, places[..., None], -1)[..., 0]))
-        # A short history says less of the tail, and long means have had fewer tries.
-        margin = _MARGIN * memory._span * (1 + 4 / np.sqrt(count)) * WIDTHS**0.1
+        # A short history says less of the tail.
+        margin = _MARGIN * memory._span * (1 + 4 / np.sqrt(count)) * _WIDER
         # Nor may two steps of a coarse reading, or what skewed noise gives now and then, be enough.
         margin = np.maximum(margin, np.maximum(2.1 * self.grain / WIDTHS, 1e-4))
         margin = np.maximum(margin, self._skewed_tails())
@@ -178,8 +181,8 @@ class Excursions:
             alerts = self._alerts(blocks, peaks, self._bars(peaks, hot), runs, alarms)
 
         whole = (rows.shape[1] - LEAD) // size
-        # One excursion may fill half of the tail. If it goes on and on, it is what this series shows now.
-        most = max(3, _TAIL / 2 * min(self.renewal, _KEPT_BLOCKS)) + WIDTHS // size
+        # One excursion may fill a sixth of the tail. If it goes on and on, it is what this series shows now.
+        most = max(1, _TAIL / 6 * min(self.renewal, _KEPT_BLOCKS))
         kept = np.where((runs > most) & (runs <= most + _FORGOTTEN), np.nan, peaks)
         return alerts, replace(
             self,

@@ -9,6 +9,7 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Rng = np.random.Generator
+_SHORT = 8
 
 
 def at_most(count: int, rows: NDArray[Any], rng: Rng) -> NDArray[Any]:
@@ -21,11 +22,24 @@ def squared_norms(rows: Floats) -> Floats:
 
 def middles(values: Floats) -> tuple[Floats, Floats]:
     """Along the first axis, the lower and the upper median of what is not NaN. Quicker than NumPy's."""
-    ranked, counts = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0, keepdims=True)
+    ranked, counts = _ranked(values), (~np.isnan(values)).sum(axis=0, keepdims=True)
     lower, upper = (
         np.take_along_axis(ranked, at, axis=0)[0] for at in (np.maximum(counts - 1, 0) // 2, counts // 2)
     )
     return lower, upper
+
+
+def _ranked(values: Floats) -> Floats:
+    """Sorted along the first axis, NaN last. NumPy is slow at many short sorts, and at any across memory."""
+    if len(values) > _SHORT or values.ndim == 1:
+        ranked = np.moveaxis(values, 0, -1).copy()
+        ranked.sort()
+        return np.moveaxis(ranked, -1, 0)
+    ranked = values.copy()
+    for turn in range(len(ranked)):
+        low, high = ranked[turn % 2 : -1 : 2], ranked[turn % 2 + 1 :: 2]
+        low[:], high[:] = np.fmin(low, high), np.maximum(low, high)
+    return ranked
 
 
 def medians(values: Floats) -> Floats:
