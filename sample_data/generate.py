@@ -48,6 +48,25 @@ def write_sensors(rng, healthy=2_880, later=1_440):
     frame.tail(later).with_columns(fault=fault).write_csv(FOLDER / "sensors_faults.csv")
 
 
+def write_shop(rng, healthy=21 * 96, later=10 * 96):
+    """A web shop, read every quarter of an hour: three weeks with an outage, then ten eventful days."""
+    rows = np.arange(healthy + later)
+    days, hours = rows // 96, rows % 96 / 4
+    busy = np.exp(-(((hours - 14) / 4.5) ** 2)) * np.where(days % 7 < 5, 1, 0.4)
+    orders = rng.poisson(40 + 460 * busy)
+    latency = 120 + 60 * busy + rng.normal(0, 4, len(rows)) + 150 * (hours == 3)
+    orders[9 * 96 + 50 : 9 * 96 + 62] //= 10
+    # An afternoon at the night's level, a deploy that slows each request, and a spike on top of that.
+    orders[healthy + 2 * 96 + 52 : healthy + 2 * 96 + 64] = rng.poisson(40, 12)
+    latency[healthy + 4 * 96 + 40 :] += 45
+    latency[healthy + 8 * 96 + 70 : healthy + 8 * 96 + 73] += 90
+
+    times = [(datetime(2025, 3, 3) + timedelta(minutes=15 * row)).isoformat(" ") for row in rows.tolist()]
+    frame = pl.DataFrame({"time": times, "orders": orders, "latency_ms": latency.round(1)})
+    frame.head(healthy).write_csv(FOLDER / "shop_normal.csv")
+    frame.tail(later).write_csv(FOLDER / "shop_later.csv")
+
+
 def in_ring(points):
     distance = np.hypot(*(points - 0.5).T)
     return (distance >= 1 / 6) & (distance <= 1 / 3)
@@ -78,5 +97,6 @@ def write_shape(name, inside, rng):
 if __name__ == "__main__":
     write_iris()
     write_sensors(np.random.default_rng(0))
+    write_shop(np.random.default_rng(0))
     for shape in (in_ring, in_cross, in_intersection, in_pentagram):
         write_shape(shape.__name__.removeprefix("in_"), shape, np.random.default_rng(0))

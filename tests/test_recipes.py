@@ -112,3 +112,9 @@ def test_retraining_after_drift():
     shell(recipe("Retrain after drift"))
     assert run("detect", "model.npz", "log.csv").column("anomaly_status").count("anomaly") > 550
     assert (pl.read_csv("judged-3.csv")["anomaly_status"] == "normal").sum() > 550
+
+
+@pytest.mark.skipif(not shutil.which("jq"), reason="jq is not installed")
+def test_incidents_are_told_once():
+    first, second = (shell(recipe("Be told of incidents")).stdout for _ in range(2))
+    assert first.startswith("open #1 high: s0=80 (expected about") and second == ""
