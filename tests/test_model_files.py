@@ -68,7 +68,7 @@ def test_every_array_is_needed_and_checked(n_model):
 
 def test_values_that_are_not_finite_are_refused(n_model):
     arrays = members(n_model)
-    key = max((key for key in arrays if arrays[key].dtype.kind == "f"), key=lambda key: arrays[key].size)
+    key = max((key for key in arrays if key.startswith("detectors.")), key=lambda key: arrays[key].size)
     np.savez("bad.npz", **arrays | {key: arrays[key] * np.nan})
     assert "damaged" in refusal("bad.npz")
 

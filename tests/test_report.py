@@ -15,8 +15,9 @@ import pytest
 from helpers import SAMPLES, normal_table, run, sensor_log, write
 
 from immuno_cli.columns.frames import ArrayTable
-from immuno_cli.judging.incidents import IncidentRule, Incidents
+from immuno_cli.judging.incidents import Incidents
 from immuno_cli.judging.judge import Judge
+from immuno_cli.judging.walk import IncidentRule
 from immuno_cli.report.alarms import MOST_LISTED
 from immuno_cli.report.digest import Digest
 from immuno_cli.report.envelope import MOST_BUCKETS, Envelope

@@ -1,5 +1,6 @@
 """The only thing that a model reads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,25 @@ MONDAY = 4 * DAY
 
 
 @dataclass(frozen=True)
+class Groups:
+    """Which series each row of a fleet belongs to."""
+
+    names: Sequence[str]
+    # An index into the names; -1 for a row that cannot be read.
+    codes: Ints
+
+    def __getitem__(self, rows: slice | Ints) -> "Groups":
+        return Groups(self.names, self.codes[rows])
+
+    def split(self) -> dict[str, Ints]:
+        """The rows of each group that has any."""
+        order = np.argsort(self.codes, kind="stable")
+        edges = self.codes[order].searchsorted(np.arange(len(self.names) + 1)).tolist()
+        spans = zip(self.names, edges, edges[1:], strict=False)
+        return {name: order[start:stop] for name, start, stop in spans if start < stop}
+
+
+@dataclass(frozen=True)
 class Rows:
     # One column for each of the schema's. NaN is a missing cell, and a category is its number.
     values: Floats
@@ -21,6 +41,7 @@ class Rows:
     times: Floats | None
     # The time as a wall clock showed it, in seconds since 1970; NaN where it is no timestamp.
     clock: Floats | None = None
+    groups: Groups | None = None
 
     @classmethod
     def of(cls, values: Floats, breaks: Mask | None = None, times: Floats | None = None) -> "Rows":
@@ -35,7 +56,7 @@ class Rows:
 
     def __getitem__(self, rows: slice | Ints) -> "Rows":
         times, clock = (None if part is None else part[rows] for part in (self.times, self.clock))
-        return Rows(self.values[rows], self.breaks[rows], times, clock)
+        return Rows(self.values[rows], self.breaks[rows], times, clock, self.groups and self.groups[rows])
 
 
 def steps(times: Floats) -> Floats:

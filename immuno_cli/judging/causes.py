@@ -13,6 +13,8 @@ from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
 
 _GROSS = 20
+# As units: a reading that is no rate, and a rate over time that has a unit of its own.
+NO_RATE, PLAIN_RATE = 0, -1
 
 
 class Cause(IntEnum):
@@ -40,6 +42,9 @@ class Causes:
     # The length of a stuck or missing run; for a window, its reading farthest from the expected one;
     # for a shift, its mean.
     detail: Floats
+    # The rows of the window, and for a rate the seconds that it is given for.
+    windows: Ints
+    units: Ints
 
 
 def explain(model: Model, track: Track, verdicts: Verdicts, rows: Ints) -> Causes:
@@ -102,13 +107,36 @@ def _causes(model: Model, track: Track, rows: Ints, columns: Ints, kinds: Ints, 
         detail[these] = _mean(track, rows[these], columns[these], LENGTHS[0])
     # A jump is from the reading before, whatever was usual then.
     when = np.where(kinds == Cause.JUMP, track.earlier(rows, 1), rows)
+    return _as_written(model, track, rows, columns, kinds, track.as_readings(expected, when, columns), detail)
+
+
+def _as_written(
+    model: Model, track: Track, rows: Ints, columns: Ints, kinds: Ints, expected: Floats, detail: Floats
+) -> Causes:
+    """Figures that were worked out are rounded to about a tenth of their column's usual error."""
+    deviations = model.filler.expectation.deviations()[model.schema.sources.searchsorted(columns)]
+    if model.rhythm:
+        deviations *= model.rhythm.stretch[0, columns]
+    factors = 10 ** np.clip(1 - np.floor(np.log10(deviations)), 0, 300)
+
+    def rounded(figures: Floats, wanted: Mask) -> Floats:
+        with np.errstate(over="ignore"):
+            found = np.round(figures * factors) / factors + 0.0
+        return np.where(wanted & np.isfinite(found), found, figures)
+
+    rates, exact = (
+        np.isin(columns, model.schema.counters) & (kinds != Cause.ABSENT),
+        (kinds == Cause.NOVEL) | (kinds == Cause.JUMP),
+    )
     return Causes(
         rows,
         columns,
         kinds,
-        track.observed[rows, columns],
-        track.as_readings(expected, when, columns),
-        detail,
+        rounded(track.observed[rows, columns], rates),
+        rounded(expected, rates | ~exact),
+        rounded(detail, rates | (kinds == Cause.SHIFT)),
+        np.full(len(rows), model.window),
+        np.where(rates, (model.rates and model.rates.unit) or PLAIN_RATE, NO_RATE),
     )
 
 
@@ -135,6 +163,4 @@ def standing_out(model: Model, track: Track, rows: Ints, columns: Ints, lasting:
     assert model.norms
     usual = model.norms.median[model.norms.columns.searchsorted(columns)]
     kinds, means = np.where(lasting, Cause.SHIFT, Cause.VALUE), _mean(track, rows, columns, LENGTHS[0])
-    return Causes(
-        rows, columns, kinds, track.observed[rows, columns], track.as_readings(usual, rows, columns), means
-    )
+    return _as_written(model, track, rows, columns, kinds, track.as_readings(usual, rows, columns), means)

@@ -1,10 +1,11 @@
 """An incident, and the events that tell of it."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from immuno_cli.model.cuts import LEVELS
+from immuno_cli.model.excursions import Excursions
 from immuno_cli.stored import stored
 
 _COLUMNS_NAMED = 3
@@ -41,10 +42,38 @@ class Incident:
     excess: float = 0.0
     # Whether it has lasted long enough to be a level graver than its rows.
     long: bool = False
+    group: str | None = None
 
     @property
     def grade(self) -> str:
         return LEVELS[min(self.level + self.long, len(LEVELS) - 1)]
+
+
+@stored("watch")
+@dataclass
+class Watch:
+    """What incidents need to know of one series."""
+
+    # Its own rows so far, and those of them that were the first and the last alarm of the current run.
+    rows: int = 0
+    first_alarm: int = 0
+    last_alarm: int = 0
+    current: Incident | None = None
+    # While no rows come.
+    silence: Incident | None = None
+    # Of its last row: the number in the whole input, and the time as written.
+    last_row: int = 0
+    last_time: str | None = None
+    last_score: float | None = None
+    # In a fleet: the time of that row, and how much of the fleet's time had passed by then.
+    last_seconds: float | None = None
+    seen_at: int = 0
+    # None until it has seen more than the model's own has.
+    excursions: Excursions | None = None
+
+    @property
+    def open(self) -> list[Incident]:
+        return [incident for incident in (self.current, self.silence) if incident and incident.number]
 
 
 @dataclass(frozen=True)
@@ -74,7 +103,38 @@ class Event:
             "reason": account and account.reason,
             "causes": list(account.causes) if account else [],
             "problem": account and account.problem,
-            "group": None,
+            "group": incident.group,
             "kind": None,
             "ended": self.ended,
         }
+
+
+class Announcements:
+    """The events of a block.
+
+    Series are dealt with one by one, yet incidents are numbered in the order of rows.
+    """
+
+    def __init__(self) -> None:
+        self._events: list[Event] = []
+        self._opened: list[Incident] = []
+
+    def tell(self, row: int, incident: Incident, account: Account | None) -> None:
+        """That it has opened, or else grown worse."""
+        name = "update" if incident.number else "open"
+        if not incident.number:
+            self._opened.append(incident)
+            incident.number = -len(self._opened)
+        self._events.append(Event(name, row, replace(incident), account))
+
+    def close(self, row: int, incident: Incident, account: Account | None, ended: str) -> None:
+        self._events.append(Event("close", row, replace(incident), account, ended))
+
+    def in_order(self, announced: int) -> list[Event]:
+        """Numbered on from so many earlier incidents."""
+        events = sorted(self._events, key=lambda event: (event.row, event.incident.group or ""))
+        opened = [event.incident.number for event in events if event.name == "open"]
+        numbers: dict[int | None, int] = {draft: announced + 1 + index for index, draft in enumerate(opened)}
+        for incident in [*self._opened, *(event.incident for event in events)]:
+            incident.number = numbers.get(incident.number, incident.number)
+        return events

@@ -16,15 +16,15 @@ from immuno_cli.errors import ImmunoError
 from immuno_cli.judging.causes import Causes, explain
 from immuno_cli.judging.phrases import FINDING, findings_of
 from immuno_cli.judging.results import Results
-from immuno_cli.model.memory import Followed, Memory, advance
 from immuno_cli.model.model import Model, Status
-from immuno_cli.model.track import Track
-from immuno_cli.numeric.arrays import Floats, Ints
+from immuno_cli.model.parts import AnyMemory, Part, parts_of
+from immuno_cli.numeric.arrays import Floats
 from immuno_cli.read_ahead import ReadAhead
 from immuno_cli.settings import Lasting, written
 
 _SLICE_CELLS = 200_000
 _LEAST_SLICE_ROWS = 768
+_GROUP_ROWS, _FLEET_CELLS = 4_000, 4_000_000
 AnyTable = TypeVar("AnyTable", bound=Table)
 Source = TypeVar("Source", bound=Table | None)
 
@@ -43,7 +43,7 @@ class Judge:
         np.empty(2**22, np.uint8)
 
     def tables(
-        self, tables: Iterable[AnyTable], memory: Memory | None = None
+        self, tables: Iterable[AnyTable], memory: AnyMemory = None
     ) -> Generator[Results[AnyTable], None, None]:
         """The results of each table of a series, in order. `memory` is from the rows before them."""
         return self._run(((table, encode(table, self.model.schema)) for table in tables), memory)
@@ -54,14 +54,11 @@ class Judge:
         return results
 
     def slices(self, count: int) -> list[slice]:
-        """Even parts of so many rows, each small enough for the cache."""
-        model = self.model
-        most = max(_SLICE_CELLS // len(model.schema.sources), _LEAST_SLICE_ROWS, 8 * model.lookback)
-        step = math.ceil(count / math.ceil(count / most))
-        return [slice(start, start + step) for start in range(0, count, step)]
+        """Even parts of so many rows, each a good size for a block."""
+        return _slices(count, block_rows(self.model) or _slice_rows(self.model))
 
     def _run(
-        self, blocks: Iterable[tuple[Source, Rows]], memory: Memory | None
+        self, blocks: Iterable[tuple[Source, Rows]], memory: AnyMemory
     ) -> Generator[Results[Source], None, None]:
         """Blocks are read in order and judged side by side, while the caller writes earlier ones."""
         followed = self._follow(blocks, memory)
@@ -74,44 +71,65 @@ class Judge:
                 yield from (future.result() for future in futures)
 
     def _follow(
-        self, blocks: Iterable[tuple[Source, Rows]], memory: Memory | None
-    ) -> Iterator[tuple[Source, Floats, Followed]]:
+        self, blocks: Iterable[tuple[Source, Rows]], memory: AnyMemory
+    ) -> Iterator[tuple[Source, Rows, list[Part], AnyMemory]]:
         """The only step that must see the blocks in order."""
         for table, rows in blocks:
-            followed = advance(self.model, rows, memory, self.lasting)
-            memory = followed.memory
-            yield table, rows.values, followed
+            parts, memory = parts_of(self.model, rows, memory, self.lasting)
+            yield table, rows, parts, memory
 
-    def _judge(self, table: Source, values: Floats, followed: Followed) -> Results[Source]:
-        track = followed.track
-        model, first, explained = self.model, len(track) - len(values), self.reasons and table is not None
-        parts = [self._judge_slice(track, first, rows, explained) for rows in self.slices(len(values))]
-        *arrays, judged, causes = zip(*parts, strict=True)
-        scores, status = map(np.concatenate, arrays)
+    def _judge(self, table: Source, rows: Rows, parts: list[Part], memory: AnyMemory) -> Results[Source]:
+        count, explained = len(rows), self.reasons and table is not None
+        scores, p_values = np.full(count, np.nan, np.float32), np.full(count, np.nan)
+        status, levels = np.full(count, Status.INVALID, np.int8), np.full(count, -1)
+        judged, causes = list[list[Floats]](), list[Causes]()
+        for part in parts:
+            model, track = part.model, part.followed.track
+            judged.append([])
+            for own in _slices(len(part.places), _slice_rows(model)):
+                # The track starts with earlier rows, of which each slice needs some too.
+                first, places = len(track) - len(part.places) + own.start, part.places[own]
+                lead = min(model.lookback - 1, first)
+                stretch = track[first - lead : first + len(places)]
+                verdicts = model.judge(stretch)
+                scores[places], status[places] = verdicts.scores[lead:], verdicts.status[lead:]
+                p_values[places] = model.calibration.p_values(verdicts.scores[lead:])
+                judged[-1].append(verdicts.values[lead:])
+                if len(alarms := np.flatnonzero(verdicts.status[lead:] == Status.ANOMALY)):
+                    levels[places[alarms]] = model.levels(verdicts.scores[lead + alarms])
+                    if explained:
+                        found = explain(model, stretch, verdicts, lead + alarms)
+                        causes.append(replace(found, rows=places[found.rows - lead]))
+
         findings = FINDING.to_frame()
         if table is not None and self.reasons:
-            findings = findings_of(model, table, values, [part for part in causes if part])
+            findings = findings_of(self.model, table, rows.values, causes)
         if table is not None and table.flaws is not None:
-            broken = table.flaws.is_not_null()
-            scores[broken.to_numpy()], status[broken.to_numpy()] = np.nan, Status.INVALID
-            findings = findings.filter(~broken.gather(findings["row"]))
-        p_values = np.where(np.isnan(scores), np.nan, model.calibration.p_values(scores))
-        levels, alarms = np.full(len(scores), -1), status == Status.ANOMALY
-        levels[alarms] = model.levels(scores[alarms])
-        return Results(table, values, scores, p_values, status, levels, findings, followed, judged)
+            broken = table.flaws.is_not_null().to_numpy()
+            scores[broken], status[broken], levels[broken] = np.nan, Status.INVALID, -1
+            findings = findings.filter(~broken[findings["row"].to_numpy()])
+        p_values[np.isnan(scores)] = np.nan
+        return Results(table, scores, p_values, status, levels, findings, rows, parts, judged, memory)
 
-    def _judge_slice(
-        self, track: Track, first: int, rows: slice, explained: bool
-    ) -> tuple[Floats, Ints, Floats, Causes | None]:
-        lead = min(self.model.lookback - 1, first + rows.start)
-        part = track[first + rows.start - lead : first + rows.stop]
-        verdicts = self.model.judge(part)
-        scores, status = verdicts.scores[lead:], verdicts.status[lead:]
-        alarms = np.flatnonzero(status == Status.ANOMALY) + lead
-        if not explained or not len(alarms):
-            return scores, status, verdicts.values[lead:], None
-        causes = explain(self.model, part, verdicts, alarms)
-        return scores, status, verdicts.values[lead:], replace(causes, rows=causes.rows - lead + rows.start)
+
+def block_rows(model: Model) -> int | None:
+    """How many rows a block of a fleet should have, since each group in it has a fixed cost."""
+    if not model.fleet:
+        return None
+    return min(
+        _GROUP_ROWS * (len(model.fleet.members) + len(model.fleet.small)),
+        _FLEET_CELLS // len(model.schema.header),
+    )
+
+
+def _slice_rows(model: Model) -> int:
+    """Few enough for the cache."""
+    return max(_SLICE_CELLS // len(model.schema.sources), _LEAST_SLICE_ROWS, 8 * model.lookback)
+
+
+def _slices(count: int, most: int) -> list[slice]:
+    step = math.ceil(count / math.ceil(count / most))
+    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def _check_adapts(model: Model, lasting: Lasting) -> None:

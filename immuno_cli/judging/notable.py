@@ -10,20 +10,30 @@ import numpy as np
 import polars as pl
 
 from immuno_cli.columns.table import Table, row_times
-from immuno_cli.judging.causes import standing_out
+from immuno_cli.judging.causes import Causes, standing_out
 from immuno_cli.judging.events import CAUSE_FIELDS, Account
 from immuno_cli.judging.phrases import findings_of
 from immuno_cli.judging.results import Results
 from immuno_cli.model.excursions import Alert
 from immuno_cli.model.model import Model
+from immuno_cli.model.parts import Part
 from immuno_cli.model.signals import View
 
 
 class Notable:
-    def __init__(self, model: Model, results: Results[Table], alerts: Sequence[Alert]) -> None:
-        self._findings = _with_alerts(model, results, alerts)
+    def __init__(self, model: Model, results: Results[Table], alerts: Sequence[Sequence[Alert]]) -> None:
+        """`alerts` are those of each part."""
+        pairs = [(part, own) for part, own in zip(results.parts, alerts, strict=True) if own]
+        self._findings = _with_causes(
+            model, results, [causes for pair in pairs if (causes := _causes(*pair))]
+        )
         self._model, self._results = model, results
-        places = np.union1d(results.alarms, np.array([alert.row for alert in alerts], int))
+        places = np.union1d(
+            results.alarms, np.array([part.places[alert.row] for part, own in pairs for alert in own], int)
+        )
+        # For each row of the block, its index among them, or -1.
+        self.indexes = np.full(len(results.status), -1)
+        self.indexes[places] = np.arange(len(places))
         # For each of those rows. Its findings start at `_firsts`.
         self.places = places
         self.scores = np.nan_to_num(results.scores[places])
@@ -55,20 +65,30 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _with_alerts(model: Model, results: Results[Table], alerts: Sequence[Alert]) -> pl.DataFrame:
+def _causes(part: Part, alerts: Sequence[Alert]) -> Causes | None:
+    """Of the alerts that a column has raised, and not the score."""
+    model, track = part.model, part.followed.track
+    if not model.norms or not (
+        alerts := [alert for alert in alerts if alert.column < len(model.norms.columns)]
+    ):
+        return None
+    rows, columns = np.array([(alert.row, alert.column) for alert in alerts]).T
+    lasting = np.array([alert.view == View.MEAN_OF_16 and model.ordered for alert in alerts])
+    causes = standing_out(
+        model, track, len(track) - len(part.places) + rows, model.norms.columns[columns], lasting
+    )
+    return replace(causes, rows=part.places[rows])
+
+
+def _with_causes(model: Model, results: Results[Table], causes: Sequence[Causes]) -> pl.DataFrame:
     """The findings by row.
 
-    A column that stands out comes first in its row, and is added if no reason names it.
+    A column that stands out comes first in its row, whether or not its reason names it.
     """
-    columns = model.norms.columns if model.norms else np.zeros(0, int)
-    if not (own := [alert for alert in alerts if alert.column < len(columns)]):
+    if not causes:
         return results.findings.sort("row", maintain_order=True)
-    track = results.followed.track
-    first, rows = len(track) - len(results.status), np.array([alert.row for alert in own])
-    lasting = np.array([alert.view == View.MEAN_OF_16 and model.ordered for alert in own])
-    causes = standing_out(model, track, first + rows, columns[[alert.column for alert in own]], lasting)
     # The cells that were not read are among the row's findings already.
-    added = findings_of(model, results.table, results.values[:0], [replace(causes, rows=rows)])
+    added = findings_of(model, results.table, results.values[:0], causes)
     named = results.findings.join(added, ["row", "column"], "semi", maintain_order="left")
     findings = pl.concat([named, added, results.findings]).unique(
         ["row", "column"], keep="first", maintain_order=True

@@ -9,11 +9,11 @@ import polars as pl
 from immuno_cli.columns.numbers import NO_NUMBER, is_one_of
 from immuno_cli.columns.table import Table, find_columns
 from immuno_cli.errors import printable
-from immuno_cli.judging.causes import Cause, Causes
+from immuno_cli.judging.causes import NO_RATE, PLAIN_RATE, Cause, Causes
 from immuno_cli.model.model import Model
 from immuno_cli.model.rates import UNITS
 from immuno_cli.model.shifts import LENGTHS
-from immuno_cli.numeric.arrays import Floats, Ints, Mask
+from immuno_cli.numeric.arrays import Floats, Ints
 
 _MOST_UNREAD = 5
 _LONGEST_TEXT = 40
@@ -53,29 +53,25 @@ def _of_causes(model: Model, table: Table, causes: Causes) -> pl.DataFrame:
         text.scatter(
             np.flatnonzero(categorical), _shown(model, table, causes.rows[categorical], columns[categorical])
         )
-    # Constants and last readings are given as they are, unless they are rates.
-    exact = (causes.kinds == Cause.NOVEL) | (causes.kinds == Cause.JUMP)
-    derived = np.isin(columns, schema.counters) & (causes.kinds != Cause.ABSENT)
+    units = {NO_RATE: "", PLAIN_RATE: " rate"} | {seconds: f"/{unit}" for seconds, unit in UNITS.items()}
+    names = _shown_names(model).gather(columns)
     frame = pl.DataFrame(
         {
             "row": causes.rows,
             "column": pl.Series(schema.names).gather(columns),
-            "name": _names_with_rates(model)
-            .gather(columns)
-            .zip_with(pl.Series(derived), _shown_names(model).gather(columns)),
+            "name": names + pl.Series(causes.units).replace_strict(units) if causes.units.any() else names,
             "kind": causes.kinds,
-            "observed": np.where(categorical, np.nan, _rounded(model, columns, causes.observed, derived)),
-            "expected": np.where(
-                categorical, np.nan, _rounded(model, columns, causes.expected, ~exact | derived)
-            ),
+            "observed": np.where(categorical, np.nan, causes.observed),
+            "expected": np.where(categorical, np.nan, causes.expected),
             "text": text,
-            "detail": _rounded(model, columns, causes.detail, derived | (causes.kinds == Cause.SHIFT)),
+            "detail": causes.detail,
+            "window": causes.windows,
         },
         nan_to_null=True,
     )
     phrases = [
         pl.when(pl.col("kind") == kind, pl.col("text").is_not_null() == bool(is_text)).then(
-            _phrase(Cause(kind), bool(is_text), model.window)
+            _phrase(Cause(kind), bool(is_text))
         )
         for kind, is_text in (
             divmod(code, 2) for code in np.flatnonzero(np.bincount(2 * causes.kinds + categorical)).tolist()
@@ -87,7 +83,7 @@ def _of_causes(model: Model, table: Table, causes: Causes) -> pl.DataFrame:
     )
 
 
-def _phrase(kind: Cause, categorical: bool, window: int) -> pl.Expr:
+def _phrase(kind: Cause, categorical: bool) -> pl.Expr:
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.String).str.strip_suffix(".0")
 
@@ -102,7 +98,7 @@ def _phrase(kind: Cause, categorical: bool, window: int) -> pl.Expr:
         return pl.format(
             "{}={} (expected about {}, the reading before: sudden change)", name, observed, about
         )
-    reached = pl.format(f"; reached {{}} in the last {window} rows", number("detail"))
+    reached = pl.format("; reached {} in the last {} rows", number("detail"), "window")
     note_of = {
         Cause.VALUE: pl.lit(""),
         Cause.NOVEL: pl.lit("; constant in training"),
@@ -113,15 +109,6 @@ def _phrase(kind: Cause, categorical: bool, window: int) -> pl.Expr:
         .otherwise(pl.lit("")),
     }
     return pl.format("{}={} (expected about {}{})", name, observed, about, note_of[kind])
-
-
-def _rounded(model: Model, columns: Ints, figures: Floats, wanted: Mask) -> Floats:
-    """The wanted ones to about a tenth of their column's usual error."""
-    deviations = model.filler.expectation.deviations()[model.schema.sources.searchsorted(columns)]
-    digits = np.clip(1 - np.floor(np.log10(deviations)), 0, 300)
-    with np.errstate(over="ignore"):
-        rounded = np.round(figures * 10**digits) / 10**digits + 0.0
-    return np.where(wanted & np.isfinite(rounded), rounded, figures)
 
 
 def _of_unread(model: Model, table: Table, values: Floats) -> pl.DataFrame:
@@ -159,11 +146,6 @@ def _of_unread(model: Model, table: Table, values: Floats) -> pl.DataFrame:
 
 def _shown_names(model: Model) -> pl.Series:
     return pl.Series([printable(name) for name in model.schema.names])
-
-
-def _names_with_rates(model: Model) -> pl.Series:
-    unit = model.rates.unit if model.rates else None
-    return _shown_names(model) + (f"/{UNITS[unit]}" if unit else " rate")
 
 
 def _shown(model: Model, table: Table, rows: Ints, columns: Ints) -> pl.Series:

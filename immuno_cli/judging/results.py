@@ -8,10 +8,11 @@ from typing import Generic, TypeVar
 import numpy as np
 import polars as pl
 
+from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.table import Table
 from immuno_cli.model.cuts import LEVELS
-from immuno_cli.model.memory import Followed, Memory
 from immuno_cli.model.model import Status
+from immuno_cli.model.parts import AnyMemory, Part
 from immuno_cli.numeric.arrays import Floats, Ints
 from immuno_cli.stored import stored
 
@@ -23,20 +24,21 @@ class Results(Generic[Source]):
     """One entry a row, but for the findings, which have one line for each column named."""
 
     table: Source
-    values: Floats
     scores: Floats
     p_values: Floats
     status: Ints
     levels: Ints
     findings: pl.DataFrame
-    followed: Followed
-    # The values that count towards incidents, in slices.
-    judged: Sequence[Floats]
+    rows: Rows
+    parts: Sequence[Part]
+    # For each part, the values that count towards incidents, in slices.
+    judged: Sequence[Sequence[Floats]]
+    # The series as they stand after these rows.
+    memory: AnyMemory
 
     @property
-    def memory(self) -> Memory | None:
-        """The series as it stands after these rows."""
-        return self.followed.memory
+    def values(self) -> Floats:
+        return self.rows.values
 
     @cached_property
     def reasons(self) -> pl.Series:

@@ -53,6 +53,20 @@ class Verdicts:
     readings: Readings
 
 
+@stored("fleet")
+@dataclass(frozen=True)
+class Fleet:
+    """The groups of a model. The model that holds them is what they have in common."""
+
+    # Those that had rows enough for a model of their own.
+    members: dict[str, "Model"]
+    small: tuple[str, ...]
+    # Those that were still reporting when training ended.
+    expected: tuple[str, ...]
+    # Of all groups, each about its own level and in its own spread.
+    standard: "Model | None" = None
+
+
 @stored("model")
 @dataclass(frozen=True)
 class Model:
@@ -80,6 +94,7 @@ class Model:
     outage_limit: float | None = None
     norms: Norms | None = None
     excursions: Excursions | None = None
+    fleet: Fleet | None = None
     # A record for people, which judging never reads.
     settings: dict[str, Any] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
@@ -100,7 +115,15 @@ class Model:
 
     def at_rate(self, rate: float | None) -> "Model":
         """With this false alarm rate, if any, in place of the trained one or the published verdict."""
-        return replace(self, cut=RateCut(rate)) if rate else self
+        if not rate:
+            return self
+        if fleet := self.fleet:
+            members = {group: member.at_rate(rate) for group, member in fleet.members.items()}
+            fleet = replace(fleet, members=members, standard=fleet.standard and fleet.standard.at_rate(rate))
+        return replace(self, cut=RateCut(rate), fleet=fleet)
+
+    def of(self, group: str | None) -> "Model":
+        return self.fleet.members.get(group, self) if self.fleet and group is not None else self
 
     def levels(self, scores: Floats) -> Ints:
         return self.cut.level_starts(self.calibration).searchsorted(scores)

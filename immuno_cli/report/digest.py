@@ -7,9 +7,9 @@ import polars as pl
 
 from immuno_cli.columns.table import Table, row_times
 from immuno_cli.judging.events import Event
-from immuno_cli.judging.incidents import IncidentRule
 from immuno_cli.judging.results import Results, Totals
 from immuno_cli.judging.sink import Sink
+from immuno_cli.judging.walk import IncidentRule
 from immuno_cli.model.cuts import LEVELS
 from immuno_cli.model.model import Model, Status
 from immuno_cli.numeric.arrays import Floats, Ints

@@ -136,7 +136,16 @@ def _incidents(old: Json) -> Json:
         current = _without(current, "announced") | {
             "number": old["announced"] if current["announced"] else None
         }
-    return _without(old, "gap", "least_alarms") | {"current": current}
+    rows, last_alarm = old["rows"], current["end_row"] if current else 0
+    first_alarm = current["start_row"] if current else 0
+    watch = {
+        "rows": rows,
+        "last_row": rows,
+        "first_alarm": first_alarm,
+        "last_alarm": last_alarm,
+        "current": current,
+    }
+    return _without(old, "gap", "least_alarms", "current") | {"whole": {"type": "watch", **watch}}
 
 
 def _state(old: Json) -> Json:

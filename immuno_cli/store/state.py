@@ -8,8 +8,8 @@ from pathlib import Path
 from immuno_cli.errors import ImmunoError
 from immuno_cli.judging.incidents import Incidents
 from immuno_cli.judging.results import Totals
-from immuno_cli.model.memory import Memory
 from immuno_cli.model.model import Model
+from immuno_cli.model.parts import AnyMemory
 from immuno_cli.reading.following import Progress
 from immuno_cli.reading.layout import Layout
 from immuno_cli.store.archive import read_archive, write_archive
@@ -23,7 +23,7 @@ class State:
     model: str
     incidents: Incidents = field(default_factory=Incidents)
     totals: Totals = Totals()
-    memory: Memory | None = None
+    memory: AnyMemory = None
     progress: Progress = Progress()
     # The columns of the output that later runs append to.
     output_layout: Layout | None = None
@@ -31,7 +31,6 @@ class State:
     unwritten_columns: tuple[str, ...] = ()
     # For each file that runs append to, how many of its bytes this state accounts for.
     output_sizes: dict[str, int] = field(default_factory=dict)
-    last_score: float | None = None
     # When rows last came, by the wall clock.
     last_arrival: float | None = None
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from immuno_cli.judging.incidents import IncidentRule
+from immuno_cli.judging.walk import IncidentRule
 from immuno_cli.reading.sources import STDIN
 from immuno_cli.settings import Lasting, Reading
 

@@ -6,8 +6,6 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
-import numpy as np
-
 from immuno_cli.errors import ImmunoError, listing
 from immuno_cli.jobs.detect.formats import Formatter
 from immuno_cli.jobs.detect.inputs import Inputs
@@ -121,8 +119,6 @@ class Detection:
                 results.memory,
                 time.time(),
             )
-            if len(scores := results.scores[~np.isnan(results.scores)]):
-                state.last_score = float(scores[-1])
             self._save_state(self.inputs.progress_after.popleft())
         for sink in self.sinks:
             sink.add(results, events)
@@ -132,7 +128,7 @@ class Detection:
     def _fall_silent(self) -> None:
         assert self.job.stale_after
         with self.events.all_or_nothing():
-            self._announce(self.state.incidents.fall_silent(self.job.stale_after))
+            self._announce(self.state.incidents.grow_stale(self.job.stale_after))
             self._save_state(self.state.progress)
         if self.job.live:
             self._write_metrics()
@@ -156,6 +152,8 @@ class Detection:
         for note in self.inputs.end():
             self.tell(note)
         job, follower = self.job, self.inputs.follower
+        if self._groups_alarms and job.incident_min_alarms is None:
+            self._announce(self.state.incidents.end_input(self.model))
         if job.stale_after and quiet_seconds(job.paths, self.state.last_arrival or 0) > job.stale_after:
             self._fall_silent()
         if missed := follower.progress.missed:
@@ -187,4 +185,4 @@ class Detection:
 
     def _write_metrics(self) -> None:
         if self.job.metrics_file:
-            write_metrics(self.job.metrics_file, self.job.model_path, self.state.totals, self.state)
+            write_metrics(self.job.metrics_file, self.job.model_path, self.state.totals, self.state.incidents)
