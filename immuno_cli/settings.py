@@ -166,6 +166,7 @@ class Reading:
     delimiter: str | None = setting(None, _delimiter, "MARK", "Separator: a mark, tab or space.", "Input")
     decimal: str | None = setting(None, choice(".", ","), "MARK", "Decimal mark: . or ,", "Input")
     encoding: str = setting("utf-8", _encoding, "NAME", "Text encoding, if not UTF-8.", "Input")
+    sheet: str | None = setting(None, name, "NAME", "Sheet of an .xlsx file (the first).", "Input")
     header: bool | None = None
 
 

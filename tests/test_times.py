@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from helpers import run, sensor_log
 
+from immuno_cli.columns.encode import encode
 from immuno_cli.columns.frames import FrameTable
 from immuno_cli.columns.infer import choose_schema
 from immuno_cli.columns.rows import Rows
@@ -41,6 +42,13 @@ def gap_rows(cells):
         "%a %b %d %H:%M:%S UTC %Y",
         "[%d/%b/%Y:%H:%M:%S -0700]",
         "%b %d %H:%M:%S",
+        "%d-%m %H:%M:%S",
+        "%m/%d %H:%M",
+        "%d %b %H:%M",
+        "%d.%m.%Y %H.%M.%S",
+        "%d.%m.%Y %H.%M",
+        "%Y-%m-%d_%H-%M-%S",
+        "%Y-%m-%d-%H.%M.%S.%f",
         "%H:%M:%S",
         "%Y%m%dT%H%M%SZ",
         "%Y%m%d%H%M%S",
@@ -90,10 +98,47 @@ def test_irregular_repeated_and_missing_times_are_ordinary(rng):
     assert gap_rows(cells) == []
 
 
-def test_the_finer_of_two_time_columns_is_the_time():
-    times = minutes(datetime(2025, 1, 6, 22))
-    table = pl.DataFrame({"Date": [str(t.date()) for t in times], "Time": [str(t.time()) for t in times]})
-    assert choose_schema(FrameTable(table.with_columns(a=1.5)), Settings()).time_column == "Time"
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        {"Date": "%d/%m/%Y", "Time": "%H:%M:%S"},
+        {"Uhrzeit": "%H.%M.%S", "Datum": "%d.%m.%y"},
+        {"date": "%Y%m%d", "time": "%I:%M %p"},
+        {"date": "%d.%m.%Y", "time": "%H.%M"},
+        {"date": "%m-%d", "time": "%H:%M"},
+        {"date": "%Y-%m-%d 00:00:00", "time": "%H:%M"},
+        {"time": "%H.%M.%S"},
+    ],
+)
+def test_a_date_and_a_time_of_day_are_one_time(spellings):
+    # Twice a day, the times of day alone are in no order. Without a date, they pass no midnight.
+    step = 43_200 if "Date" in spellings else 600 if len(spellings) > 1 else 60
+    times = [datetime(2025, 3, 16, 1) + timedelta(seconds=step * row) for row in range(300)]
+    columns = {name: [time.strftime(form) for time in times] for name, form in spellings.items()}
+    table = FrameTable(pl.DataFrame(columns).with_columns(a=np.arange(300) % 7 / 3))
+    schema = choose_schema(table, Settings())
+    assert schema.left_out == dict.fromkeys(spellings, "time")
+    assert set(np.diff(encode(table, schema).clock)) == {step}
+
+
+def test_a_gap_in_the_date_column_is_seen_and_shown():
+    def split(log):
+        return log.select(Date=pl.col("time").str.head(10), Time=pl.col("time").str.tail(8), s2="s2")
+
+    split(sensor_log(400)).write_csv("normal.csv")
+    run("train", "normal.csv", "-o", "m.npz", "--window", 2)
+    split(sensor_log(1445)[[0, 1, 1442, 1443]]).write_csv("new.csv")
+    lines = run("detect", "m.npz", "new.csv", "--format", "table").out.splitlines()
+    assert [line[:19] for line in lines if "warm-up" in line] == [
+        "2025-01-06 00:00:00",
+        "2025-01-07 00:02:00",
+    ]
+
+
+def test_a_daily_duration_beside_the_date_is_no_time_of_day(rng):
+    days = [str(datetime(2025, 1, 1) + timedelta(days=row))[:10] for row in range(100)]
+    table = pl.DataFrame({"date": days, "time": [f"5.{n}" for n in rng.integers(10, 59, 100)]})
+    assert choose_schema(FrameTable(table), Settings()).names == ["time"]
 
 
 def test_window_starts_again_after_a_gap():

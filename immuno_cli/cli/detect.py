@@ -46,7 +46,7 @@ _HELPS = {
     *READING,
     "jobs",
     "scheduler",
-    formats=("csv", "jsonl", "table"),
+    formats=("csv", "jsonl", "parquet", "table"),
     helps=_HELPS,
 )
 def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int:
@@ -59,10 +59,11 @@ def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int
       immuno detect model.npz log.csv --state log.state --fail-on-anomaly
     """
     from immuno_cli.jobs.detect.job import Job
+    from immuno_cli.jobs.detect.packing import form_of
 
     fitted, output = model_at_rate(model, options), options.get("output", "-")
     terminal = output == "-" and sys.stdout.isatty()
-    form = options.get("format", "table" if terminal else "jsonl" if output.endswith(".jsonl") else "csv")
+    form = options.get("format", "table" if terminal else form_of(output))
     colour = terminal and not os.environ.get("NO_COLOR")
     job = Job(
         model,

@@ -58,7 +58,9 @@ def percent(share: float | None) -> str:
 
 def total_size(paths: Sequence[str]) -> int | None:
     """Bytes of text in these files, where their sizes tell."""
-    plain = all(Path(path).is_file() and Path(path).suffix not in (".gz", ".parquet") for path in paths)
+    plain = all(
+        Path(path).is_file() and Path(path).suffix not in (".gz", ".parquet", ".xlsx") for path in paths
+    )
     return sum(Path(path).stat().st_size for path in paths) if plain else None
 
 

@@ -1,6 +1,7 @@
 """The `immuno` command. Commands import the numeric libraries only once they run, so --help is quick."""
 
 import gc
+import io
 import sys
 from typing import Annotated
 
@@ -47,6 +48,9 @@ def main() -> None:
     if sys.stdout is None:
         complain("standard output is closed")
         sys.exit(ERROR)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks is spelled out, as on standard error.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = app(prog_name="immuno", standalone_mode=False)
     except typer.TyperException as error:

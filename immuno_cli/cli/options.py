@@ -36,7 +36,7 @@ FLAGS = {item.name: Flag(**item.metadata) for item in fields(Settings) + fields(
         "Whether the first row names the columns.", None, truth, "Input", ("--header/--no-header",)
     ),
     "output": Flag("File to write.", "FILE", spelling=("--output", "-o")),
-    "format": Flag("Form of the output.", "WORD", choice("table", "csv", "json", "jsonl")),
+    "format": Flag("Form of the output.", "WORD", choice("table", "csv", "json", "jsonl", "parquet")),
     "report": Flag("Write a self-contained page with pictures.", "FILE.html"),
     "only_anomalies": Flag("Write anomalies only.", None, truth),
     "fail_on_anomaly": Flag("Exit with 1 if there is an anomaly.", None, truth, "Automation"),
@@ -156,7 +156,7 @@ DataPaths = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="DATA",
-        help="CSV, JSON lines or Parquet files; standard input if none, or -.",
+        help="CSV, JSON lines, Parquet or .xlsx files; standard input if none, or -.",
         show_default=False,
     ),
 ]

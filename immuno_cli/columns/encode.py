@@ -1,19 +1,22 @@
 """The one encoder: from a table's cells to the rows that a model reads."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import polars as pl
 
 from immuno_cli import limits
-from immuno_cli.columns.numbers import ABSENT, is_one_of
+from immuno_cli.columns.numbers import ABSENT, NO_NUMBER, is_one_of, parse_numbers
 from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.schema import UNSEEN, Column, Schema
-from immuno_cli.columns.table import Table, column_text, find_columns, time_place
+from immuno_cli.columns.table import Table, column_text, find_columns, time_text
 from immuno_cli.columns.times import one_clock, times_and_clocks
 from immuno_cli.errors import ImmunoError
-from immuno_cli.numeric.arrays import Floats, Mask
+from immuno_cli.numeric.arrays import Floats, Ints, Mask
 
+# One over anything smaller may overflow, so it counts as 0.
+_SMALLEST = 1e-290
 _TRUTH = dict.fromkeys(["true", "yes", "on", "1"], "true") | dict.fromkeys(
     ["false", "no", "off", "0"], "false"
 )
@@ -39,20 +42,22 @@ def _categories_of(table: Table, place: int, column: Column) -> tuple[pl.Series,
 
 
 def encode(table: Table, schema: Schema, breaks: Mask | None = None) -> Rows:
-    place = time_place(table.names, schema)
+    text = time_text(table, schema)
     rows = Rows.of(_values(table, schema), breaks)
-    if place is None:
+    if text is None:
         return rows
-    times, clocks = times_and_clocks(column_text(table, place))
+    times, clocks = times_and_clocks(text)
     return replace(rows, times=times, clock=one_clock(clocks, schema.month_first))
 
 
 def _values(table: Table, schema: Schema) -> Floats:
     places = np.array(find_columns(schema.names, table.names))
+    numeric = list(compress(schema.columns, ~schema.categorical))
+    numbers = _readings(table, places[~schema.categorical].tolist(), numeric)
     if not schema.categorical.any():
-        return table.numbers(places.tolist())
+        return numbers
     values = np.empty((len(table), len(places)))
-    values[:, ~schema.categorical] = table.numbers(places[~schema.categorical].tolist())
+    values[:, ~schema.categorical] = numbers
     for index in np.flatnonzero(schema.categorical):
         column = schema.columns[index]
         cells, distinct, categories = _categories_of(table, places[index], column)
@@ -60,6 +65,25 @@ def _values(table: Table, schema: Schema) -> Floats:
         distinct_codes = [codes.get(category, UNSEEN) for category in categories]
         values[:, index] = cells.replace_strict(distinct, distinct_codes, return_dtype=pl.Float64).to_numpy()
     return values
+
+
+def _readings(table: Table, places: list[int], columns: list[Column]) -> Floats:
+    """The numbers may be the caller's own array, so they are not changed in place."""
+    numbers = table.numbers(places, [column.unit for column in columns])
+    if any(column.fill_values for column in columns):
+        fills = [np.isin(own, column.fill_values) for own, column in zip(numbers.T, columns, strict=True)]
+        numbers = np.where(np.column_stack(fills), np.nan, numbers)
+    tiny = (numbers < _SMALLEST) & (numbers > -_SMALLEST)
+    return np.where(tiny, 0.0, numbers) if tiny.any() and numbers[tiny].any() else numbers
+
+
+def are_missing(cells: pl.Series, columns: Ints, schema: Schema) -> Mask:
+    """Of cells that gave no value, in these columns: those that are missing, and not unreadable."""
+    missing = is_one_of(cells, NO_NUMBER).to_numpy(writable=True)
+    for index, column in enumerate(schema.columns):
+        if column.fill_values and len(own := np.flatnonzero(columns == index)):
+            missing[own] |= ~np.isnan(parse_numbers(cells.gather(own), units=[column.unit]))
+    return missing
 
 
 def with_categories_of(table: Table, schema: Schema) -> Schema:

@@ -1,6 +1,7 @@
 """Columns that are no measurements, as far as their names and values tell: labels, ids and the like."""
 
 import re
+from http import HTTPStatus
 
 import numpy as np
 import polars as pl
@@ -13,20 +14,38 @@ _MOST_CATEGORIES = 1_000
 _LABEL = re.compile(
     r"(is[_ ]?)?(labels?|class|anomal(y|ous)|outlier|target|fault|attack|changepoint|ground.truth)"
 )
+_VERDICT = (
+    r"^((ab)?normal.?|anomal(y|ous)|benign|attack|faulty?|(out|in)lier|nominal|(un)?healthy|ok|nok|good|bad"
+    r"|pass(ed)?|fail(ed|ure)?|true|false|yes|no|pos(itive)?|neg(ative)?|.|-?\d+)$"
+)
 _EPOCH = re.compile(r"time|(.*[_ .])?(timestamp|date|datetime|ts|epoch|at)(_[mun]?s)?")
 _COUNTER = re.compile(r"(.*[_ ])?(index|idx|row|seq|sequence|counter|uptime|total|step|sample|no|nr|n|#)")
-_NUMBERING = re.compile(r"(.*[_ ])?(index|idx|row|seq|sequence|uptime|step|sample|no|nr|n|number|#)")
+_NUMBERING = re.compile(r"(.*[_ ])?(index|idx|row|seq|sequence|uptime|step|sample|record|no|nr|n|number|#)")
 _CALENDAR = re.compile(
     r"(.*[_ ])?(minute|hour|hr|dow|(week)?day|week(end)?|month|quarter|year)([_ ]of[_ ].*)?"
 )
 _INDEX = re.compile(r"index|idx|row|unnamed: 0")
-_ID = re.compile(r"(?i:(.*[_ ])?(id|uuid|guid|key|serial))|.*[a-z](Id|ID)")
+_FRAME_INDEX = re.compile(r"__index_level_\d+__")
+_ID = re.compile(r"(?i:(.*[_ .-])?(id|uuid|guid|key|serial))|.*[a-z](Id|ID)")
+# These may count something too, so their values have more to prove.
+_REFERENCE = re.compile(
+    r"(?i:.*[_ .-](no|nr|num|number|ref)\.?|.*(#|nummer)|id_.*"
+    r"|(order|invoice|ticket|account|customer|transaction|serial)(no|nr|num|number)?)|.*[a-z](No|Nr|Num|Number)"
+)
+_SERIES = re.compile(r"(table|series)([_ ]?(no|nr|num|number|id|index))?")
+_STATUS = re.compile(r"(?i:(.*[_ .-])?(code|status|rc))|.*[a-z](Code|Status)")
+_MOST_STATUSES = 30
 
 
-def reason_against_words(name: str, counts: pl.Series, rows: int) -> Role | None:
-    """Why a column whose distinct texts come this often is no feature."""
-    if _LABEL.fullmatch(column_key(name)):
+def reason_against_words(name: str, words: pl.Series, counts: pl.Series, rows: int) -> Role | None:
+    """Why a column whose distinct words come this often is no feature."""
+    key = column_key(name)
+    # Load testers and dashboards call the name of a request or a series its label.
+    names_things = key == "label" and len(words) > 1 and not words.str.contains(_VERDICT).any()
+    if _LABEL.fullmatch(key) and not names_things:
         return Role.LIKE_LABEL
+    if _FRAME_INDEX.fullmatch(name):
+        return Role.ID
     present, singles = int(counts.sum()), (counts == 1).sum()
     mostly_new = singles > max(0.5 * present, 2) or singles > max(0.2 * present, 20)
     rare_remarks = singles == present < rows / 10
@@ -40,14 +59,42 @@ def reason_against_numbers(name: str, numbers: Floats, timed: bool, unnamed_firs
     key, whole = column_key(name), (numbers % 1 == 0).all()
     if whole and _LABEL.fullmatch(key) and len(np.unique(numbers)) <= 25:
         return Role.LIKE_LABEL
-    if whole and _ID.fullmatch(name) and len(np.unique(numbers)) > min(len(numbers) / 2, 100):
+    if _FRAME_INDEX.fullmatch(name) or (whole and _is_id(name, numbers)):
         return Role.ID
     if _EPOCH.fullmatch(key) and numbers.min() > 19_000_000:
         return Role.TIMESTAMP
     if _is_counter(numbers, timed, named=unnamed_first or bool(_COUNTER.fullmatch(key))):
         return Role.COUNTER
+    if whole and _is_reference(name, numbers):
+        return Role.ID
     index = unnamed_first or _INDEX.fullmatch(key)
     return Role.ID if whole and index and len(np.unique(numbers)) == len(numbers) > 2 else None
+
+
+def _is_id(name: str, numbers: Floats) -> bool:
+    if _SERIES.fullmatch(column_key(name)):
+        return numbers.min() in (0, 1)
+    return bool(_ID.fullmatch(name)) and len(np.unique(numbers)) > min(len(numbers) / 2, 100)
+
+
+def _is_reference(name: str, numbers: Floats) -> bool:
+    # An order may have several rows, but then its number is long.
+    share = 0.2 if np.median(numbers) >= 10_000 else 0.95
+    return bool(_REFERENCE.fullmatch(name)) and len(np.unique(numbers)) > max(share * len(numbers), 20)
+
+
+def is_status(name: str, numbers: Floats) -> bool:
+    """Whether these numbers are codes, of which a new one is a fault even if it is a text."""
+    numbers = numbers[np.isfinite(numbers)]
+    if (numbers % 1 != 0).any() or len(np.unique(numbers)) > _MOST_STATUSES:
+        return False
+    return bool(_STATUS.fullmatch(name) or (numbers == HTTPStatus.OK).all())
+
+
+def is_numbering(name: str, numbers: Floats) -> bool:
+    """Whether a counter counts just the rows, the time or documents, as its name or its even pace tells."""
+    named = _NUMBERING.fullmatch(column_key(name)) or _REFERENCE.fullmatch(name)
+    return bool(named) or _is_even(np.diff(np.clip(numbers, -1e100, 1e100)))
 
 
 def _is_counter(numbers: Floats, timed: bool, named: bool) -> bool:

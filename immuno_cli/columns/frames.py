@@ -1,5 +1,6 @@
 """Arrays and data frames as tables, so that Python's data takes the same path as a file's."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,10 @@ from immuno_cli.columns.numbers import parse_numbers
 from immuno_cli.columns.table import Table
 from immuno_cli.errors import ImmunoError, listing
 from immuno_cli.numeric.arrays import Floats, Ints
+
+_MOST_DIGITS = 38
+# Databases write "infinity" as a date that no calendar has.
+_MOST_DAYS = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class ArrayTable(Table):
     def __len__(self) -> int:
         return len(self.array)
 
-    def numbers(self, columns: Sequence[int]) -> Floats:
+    def numbers(self, columns: Sequence[int], units: Sequence[str] = ()) -> Floats:
         whole = list(columns) == list(range(len(self.names)))
         return np.ascontiguousarray(self.array if whole else self.array[:, columns])
 
@@ -67,13 +72,13 @@ class FrameTable(Table):
     def __getitem__(self, rows: slice) -> "FrameTable":
         return FrameTable(self.frame[rows])
 
-    def numbers(self, columns: Sequence[int]) -> Floats:
+    def numbers(self, columns: Sequence[int], units: Sequence[str] = ()) -> Floats:
         numbers = np.empty((len(columns), len(self)))
         for index, column in enumerate(map(self.frame.to_series, columns)):
-            typed = column.dtype.is_numeric() or column.dtype == pl.Boolean
-            numbers[index] = (
-                column.cast(pl.Float64).to_numpy() if typed else parse_numbers(column.cast(pl.String))
-            )
+            if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+                numbers[index] = column.cast(pl.Float64).to_numpy()
+            else:
+                numbers[index] = parse_numbers(column.cast(pl.String), units=units[index : index + 1])
         return np.ascontiguousarray(numbers.T)
 
     def cells(self, rows: Ints, columns: Ints) -> pl.Series:
@@ -96,10 +101,32 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
 
 
 def plain_columns(table: pl.LazyFrame) -> pl.LazyFrame:
-    """Nested objects become columns such as cpu.user. Lists and binary data have no form in CSV."""
+    """Nested objects become columns such as cpu.user. Columns that have no form in CSV are dropped."""
     while objects := [name for name, kind in table.collect_schema().items() if kind == pl.Struct]:
         table = table.unnest(pl.selectors.by_name(objects), separator=".")
-    table = table.with_columns(pl.selectors.duration().dt.total_seconds(fractional=True))
-    kinds = table.collect_schema()
-    formless = [name for name, kind in kinds.items() if kind.is_nested() or kind == pl.Binary]
-    return table.drop(pl.selectors.by_name(formless))
+    kinds = enumerate(table.collect_schema().dtypes())
+    return table.select(_plain(pl.nth(place), kind) for place, kind in kinds if _has_text(kind))
+
+
+def _has_text(kind: pl.DataType) -> bool:
+    if isinstance(kind, pl.Decimal):
+        return kind.precision <= _MOST_DIGITS
+    return (
+        kind.is_numeric()
+        or kind.is_temporal()
+        or kind in (pl.String, pl.Boolean, pl.Categorical, pl.Enum, pl.Null)
+    )
+
+
+def _plain(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
+    if kind == pl.Duration:
+        return column.dt.total_seconds(fractional=True)
+    if kind == pl.Date:
+        return pl.when(column.to_physical().is_between(-_MOST_DAYS, _MOST_DAYS)).then(column)
+    zone = re.fullmatch(r"([+-])(\d\d):?(\d\d)", getattr(kind, "time_zone", None) or "")
+    if zone and isinstance(kind, pl.Datetime):
+        # Polars can write times only in zones that have a name.
+        offset = f"{zone[1].strip('+')}{zone[2]}h{zone[3]}m"
+        shown = column.to_physical().cast(pl.Datetime(kind.time_unit)).dt.offset_by(offset)
+        return shown.dt.to_string(f"%Y-%m-%dT%H:%M:%S%.f{zone[0]}")
+    return column

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,14 +11,16 @@ from immuno_cli.columns.encode import category_text, check_category_count
 from immuno_cli.columns.exclusions import (
     calendar_parts,
     has_rate,
+    is_status,
     reason_against_numbers,
     reason_against_words,
     repeats_the_time,
 )
-from immuno_cli.columns.numbers import NO_NUMBER, is_one_of, parse_numbers
+from immuno_cli.columns.fill_values import find_fill_values
+from immuno_cli.columns.quantities import unit_of
 from immuno_cli.columns.rows import steps
 from immuno_cli.columns.schema import (
-    RESULT_COLUMNS,
+    ALL_RESULT_COLUMNS,
     Column,
     Role,
     Schema,
@@ -25,21 +28,23 @@ from immuno_cli.columns.schema import (
     numbered_names,
     sharing_slots,
 )
-from immuno_cli.columns.table import Table, column_text, find_columns
+from immuno_cli.columns.split_times import are_dotted_times, find_date_and_time
+from immuno_cli.columns.table import Table, column_text, find_columns, spread_cells, time_text
 from immuno_cli.columns.times import (
     is_month_first,
+    nearly_in_order,
     one_clock,
     parse_times,
     parse_timestamps,
     times_and_clocks,
+    with_colons,
 )
 from immuno_cli.errors import ImmunoError, listing
 from immuno_cli.numeric.arrays import Floats
 from immuno_cli.settings import Settings
 
-_LOOKED_AT = 200
 _TIME = re.compile(
-    r"(.*[_ .])?(time|timestamp|date|datetime|ts|t|epoch|elapsed|seconds|secs?|millis)([_ (\[].*)?"
+    r"(.*[_ .])?(time|timestamp|date|datetime|ts|t|epoch|elapsed|seconds|secs?|millis|x_value)([_ (\[].*)?"
 )
 _LEAST_BATCHES = 6
 
@@ -50,39 +55,47 @@ def choose_schema(table: Table, settings: Settings) -> Schema:
     # Why each column that is no feature was left out.
     reasons = dict.fromkeys(_places(settings.ignore, names), Role.IGNORED)
     reasons |= dict.fromkeys(_places([settings.label_column], names), Role.LABEL)
-    kinds = {
-        place: "categorical" if place in categorical else _kind_of(table, place)
+    looks = {
+        place: ("categorical", "") if place in categorical else _kind_and_unit(table, place)
         for place in range(len(names))
         if place not in reasons
     }
+    kinds = {place: kind for place, (kind, _) in looks.items()}
     # A number that the user asks for is a feature, whatever its name.
     clocks = {place: kind for place, kind in kinds.items() if place not in only or kind == "timestamp"}
     clock = _given_clock(table, settings.time_column) if settings.time_column else _find_clock(table, clocks)
     if only:
         reasons |= {place: Role.NOT_CHOSEN for place in kinds if place not in only}
-    if clock is not None:
-        reasons[clock] = Role.TIME
+    timing = Schema(()) if clock is None else _timing(table, clock, clocks, bool(settings.time_column))
+    reasons |= dict.fromkeys(_places([timing.date_column, timing.time_column], names), Role.TIME)
 
     candidates = [place for place in kinds if place not in reasons]
     numeric = [place for place in candidates if kinds[place] == "numeric"]
-    numbers = dict(zip(numeric, table.numbers(numeric).T, strict=True))
+    numbers = dict(
+        zip(numeric, table.numbers(numeric, [looks[place][1] for place in numeric]).T, strict=True)
+    )
+    # A side or a tolerance is given only for an amount.
+    amounts = {column_key(pair.rpartition("=")[0]) for pair in (*settings.direction, *settings.tolerance)}
     times, parts, month_first = None, [], False
-    if clock is not None:
-        times, shown = times_and_clocks(column_text(table, clock))
+    if (written := time_text(table, timing)) is not None:
+        times, shown = times_and_clocks(written)
         month_first = is_month_first(shown)
         parts = calendar_parts(one_clock(shown, month_first))
     columns = []
     for place in candidates:
         asked = place in only or place in categorical or len(names) == 1
         found: Column | Role
-        if column_key(names[place]) in (*RESULT_COLUMNS, "anomaly_causes") and not asked:
+        if column_key(names[place]) in ALL_RESULT_COLUMNS and not asked:
             found = Role.RESULT
         elif kinds[place] == "timestamp":
             found = Role.TIMESTAMP
         elif parts and not asked and repeats_the_time(names[place], _codes(table, place, numbers), parts):
             found = Role.CALENDAR
         elif kinds[place] == "numeric":
-            found = _numeric_feature(names, place, numbers[place], asked, times)
+            found = _numeric_feature(names, place, numbers[place], looks[place][1], asked, times)
+            may_be_code = found == Column(names[place]) and column_key(names[place]) not in amounts
+            if may_be_code and is_status(names[place], numbers[place]):
+                found = _categorical_feature(table, place, asked=True, timed=False)
         else:
             found = _categorical_feature(table, place, asked, timed=clock is not None)
         if isinstance(found, Column):
@@ -94,29 +107,27 @@ def choose_schema(table: Table, settings: Settings) -> Schema:
     if not columns:
         why = listing(f"{name} ({reason})" for name, reason in left_out.items())
         raise ImmunoError(f"no column to learn from: {why}; name the columns with --columns")
-    return Schema(
-        sharing_slots(columns), None if clock is None else names[clock], tuple(names), left_out, month_first
+    return replace(
+        timing,
+        columns=sharing_slots(columns),
+        header=tuple(names),
+        left_out=left_out,
+        month_first=month_first,
+        habits=table.habits,
     )
 
 
-def _kind_of(table: Table, place: int) -> str:
+def _kind_and_unit(table: Table, place: int) -> tuple[str, str]:
     """Whether the cells are numeric, timestamp or categorical. A few unreadable ones change nothing."""
-    rows = np.unique(np.linspace(0, len(table) - 1, min(len(table), _LOOKED_AT)).astype(int))
-    cells = table.cells(rows, np.full(len(rows), place))
-    if not cells.cast(pl.Float64, strict=False).null_count():
-        return "numeric"
-    present = cells.filter(~is_one_of(cells, NO_NUMBER))
-    if len(present) < 20:
-        cells = column_text(table, place)
-        present = cells.filter(~is_one_of(cells, NO_NUMBER)).head(_LOOKED_AT)
+    present = spread_cells(table, place)
     if present.is_empty():
-        return "categorical"
-    is_number = ~np.isnan(parse_numbers(present))
-    # A sensor that mostly says "off" is still one, if its numbers are many and its words few.
-    numbers, words = present.filter(is_number).n_unique(), present.filter(~is_number).n_unique()
-    if is_number.mean() > 0.5 or (numbers > 10 and words <= 3):
-        return "numeric"
-    return "timestamp" if np.isnan(parse_timestamps(present)).all(axis=1).mean() < 0.5 else "categorical"
+        return "categorical", ""
+    if not present.cast(pl.Float64, strict=False).null_count():
+        return "numeric", ""
+    if (unit := unit_of(present)) is not None:
+        return "numeric", unit
+    timed = np.isnan(parse_timestamps(present)).all(axis=1).mean() < 0.5 or are_dotted_times(present)
+    return "timestamp" if timed else "categorical", ""
 
 
 def _places(wanted: Sequence[str | None], names: Sequence[str]) -> set[int]:
@@ -132,7 +143,7 @@ def _codes(table: Table, place: int, numbers: dict[int, Floats]) -> Floats:
 
 def _given_clock(table: Table, name: str) -> int:
     place = find_columns([name], table.names)[0]
-    if np.isnan(parse_times(column_text(table, place))).all():
+    if np.isnan(parse_times(_clock_text(table, place))).all():
         raise ImmunoError(f"--time-column {name} holds no timestamps or numbers that can be read")
     return place
 
@@ -144,27 +155,52 @@ def _find_clock(table: Table, kinds: dict[int, str]) -> int | None:
         spelled = kind == "timestamp"
         if not spelled and not (kind == "numeric" and _TIME.fullmatch(column_key(table.names[place]))):
             continue
-        moves = steps(parse_times(column_text(table, place)))
+        times, shown = times_and_clocks(_clock_text(table, place))
+        moves = steps(times)
         against, along = sorted([(moves > 0).sum(), (moves < 0).sum()])
         # A number named like a time may be a duration, so it has more to prove.
         if along > (4 * against if spelled else max(50 * against, min(len(moves) / 2, 20))):
-            merits[place] = (spelled, round(along / len(moves), 1))
+            merits[place] = (True, spelled, round(along / len(moves), 1))
+        elif nearly_in_order(shown):
+            merits[place] = (False, spelled, 0)
     return max(merits, key=lambda place: merits[place], default=None)
 
 
+def _clock_text(table: Table, place: int) -> pl.Series:
+    cells = column_text(table, place)
+    return with_colons(cells) if are_dotted_times(spread_cells(table, place)) else cells
+
+
+def _timing(table: Table, clock: int, kinds: dict[int, str], given: bool) -> Schema:
+    """A schema that says only where the time is."""
+    names = table.names
+    others = [
+        place
+        for place, kind in kinds.items()
+        if place != clock and (kind == "timestamp" or _TIME.fullmatch(column_key(names[place])))
+    ]
+    pair = find_date_and_time(table, clock, others)
+    if pair and (pair[1] == clock or not given):
+        return Schema((), names[pair[1]], date_column=names[pair[0]])
+    return Schema((), names[clock], dotted_times=are_dotted_times(spread_cells(table, clock)))
+
+
 def _numeric_feature(
-    names: list[str], place: int, numbers: Floats, asked: bool, times: Floats | None
+    names: list[str], place: int, numbers: Floats, unit: str, asked: bool, times: Floats | None
 ) -> Column | Role:
     """The column as a feature, or the reason to leave it out."""
+    fills = find_fill_values(numbers)
+    numbers = np.where(np.isin(numbers, fills), np.nan, numbers)
     name, finite = names[place], numbers[np.isfinite(numbers)]
+    column = Column(name, unit=unit, fill_values=fills, mostly_missing=2 * len(finite) < len(numbers))
     if not len(finite):
         return Role.EMPTY
     # Data frames write their index as a first column without a name.
     unnamed_first = place == 0 and name == "column_1" and tuple(names) != numbered_names(len(names))
     reason = reason_against_numbers(name, finite, times is not None, unnamed_first)
     if reason is Role.COUNTER and times is not None and not unnamed_first and has_rate(name, numbers, times):
-        return Column(name, "counter")
-    return Column(name) if asked or reason is None else reason
+        return replace(column, kind="counter")
+    return column if asked or reason is None else reason
 
 
 def _categorical_feature(table: Table, place: int, asked: bool, timed: bool) -> Column | Role:
@@ -174,10 +210,11 @@ def _categorical_feature(table: Table, place: int, asked: bool, timed: bool) -> 
     counts = category_text(cells, boolean).drop_nulls().rename("value").value_counts()
     if counts.is_empty():
         return Role.EMPTY
-    if not asked and (reason := reason_against_words(name, counts["count"], len(table))):
+    if not asked and (reason := reason_against_words(name, counts["value"], counts["count"], len(table))):
         return reason
     # In a log, values that each come in one run and never return number batches or orders.
     if not asked and timed and len(counts) >= _LEAST_BATCHES and cells.rle().len() == len(counts):
         return Role.ID
     check_category_count(name, len(counts))
-    return Column(name, "boolean" if boolean else "categorical").ranking(dict(counts.rows()))
+    kind, seldom = "boolean" if boolean else "categorical", 2 * counts["count"].sum() < len(table)
+    return Column(name, kind, mostly_missing=seldom).ranking(dict(counts.rows()))

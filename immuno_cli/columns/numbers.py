@@ -1,12 +1,15 @@
 """Numbers as people and spreadsheets write them."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
+from immuno_cli.columns.units import size_in, split_units
 from immuno_cli.numeric.arrays import Floats
 
 ABSENT = ["", "na", "n/a", "#n/a", "nan", "null", "\\n", "<na>"]
 # In a column of numbers these mean no reading too, but elsewhere they can be categories.
-NO_NUMBER = [*ABSENT, "none", "-", "--", "?", "."]
+NO_NUMBER = [*ABSENT, "none", "-", "--", "?", ".", "[n/a]", "undefined"]
 
 _GROUPED_BY_COMMA = r"^[+-]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?$"
 _GROUPED_BY_POINT = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"
@@ -26,8 +29,11 @@ def tidy(cells: pl.Expr) -> pl.Expr:
     )
 
 
-def parse_numbers(cells: pl.Series, decimal: str = ".") -> Floats:
-    """NaN where a cell is no number. `decimal` only matters for cells that can be read two ways."""
+def parse_numbers(cells: pl.Series, decimal: str = ".", units: Sequence[str] = ()) -> Floats:
+    """NaN where a cell is no number. `decimal` only matters for cells that can be read two ways.
+
+    With `units`, the cells come row by row, and each is converted to the unit of its column.
+    """
     quick = (
         cells
         if decimal == "."
@@ -36,9 +42,23 @@ def parse_numbers(cells: pl.Series, decimal: str = ".") -> Floats:
     numbers = quick.cast(pl.Float64, strict=False)
     if numbers.null_count():
         failed = (numbers.is_null() & (cells != "")).arg_true()
-        if len(failed):
+        if len(failed) and units:
+            targets = pl.Series(units).gather(failed % len(units))
+            numbers.scatter(failed, _parse_with_units(cells.gather(failed), decimal, targets))
+        elif len(failed):
             numbers.scatter(failed, _parse_decorated(cells.gather(failed), decimal))
     return numbers.to_numpy(writable=True)
+
+
+def _parse_with_units(cells: pl.Series, decimal: str, targets: pl.Series) -> pl.Series:
+    amounts, units = split_units(cells)
+    pairs = targets + "\n" + units
+    sizes = pairs.replace_strict(
+        {pair: size_in(*pair.rsplit("\n", 1)) for pair in pairs.unique()}, return_dtype=pl.Float64
+    )
+    # What only looked like a unit may be an exponent.
+    numbers = pl.Series(parse_numbers(amounts.zip_with(sizes.is_not_null(), cells), decimal))
+    return (numbers * sizes).round_sig_figs(14).zip_with(sizes.fill_null(1) != 1, numbers)
 
 
 def _parse_decorated(cells: pl.Series, decimal: str) -> pl.Series:

@@ -16,6 +16,7 @@ _MOST_SLOTS = 32
 # Of all columns together, as memory grows with rows times slots. No column gets fewer than 2.
 _ALL_SLOTS = 300
 RESULT_COLUMNS = ("anomaly_score", "anomaly_p", "anomaly_status", "anomaly_level", "anomaly_reason")
+ALL_RESULT_COLUMNS = (*RESULT_COLUMNS, "anomaly_causes")
 
 
 def column_key(name: str) -> str:
@@ -54,6 +55,12 @@ class Column:
     categories: tuple[str, ...] = ()
     # How many of the categories get a 0/1 input of their own.
     slots: int = 0
+    # Numbers with another unit are converted to this one.
+    unit: str = ""
+    # Numbers that stand for no reading.
+    fill_values: tuple[float, ...] = ()
+    # As in a column of events, where an empty cell is nothing to remark on.
+    mostly_missing: bool = False
 
     def ranking(self, counts: Mapping[str, int], most_slots: int = _MOST_SLOTS) -> "Column":
         """This column, with the categories that come this often."""
@@ -68,6 +75,16 @@ def sharing_slots(columns: Sequence[Column]) -> tuple[Column, ...]:
     return tuple(replace(column, slots=min(column.slots, most)) for column in columns)
 
 
+@stored("habits")
+@dataclass(frozen=True)
+class Habits:
+    """How the training file was written, which the first rows of a later one may not show."""
+
+    decimal_comma: bool = False
+    # The last columns, where rows leave off their empty cells.
+    omitted: tuple[str, ...] = ()
+
+
 @stored("schema")
 @dataclass(frozen=True)
 class Schema:
@@ -78,6 +95,11 @@ class Schema:
     left_out: dict[str, Role] = field(default_factory=dict)
     # How the time column writes 01/02/2024.
     month_first: bool = False
+    # Where the time column has only the time of day: the column of its dates, if any.
+    date_column: str | None = None
+    # Whether 18.03.25 is a time of day there.
+    dotted_times: bool = False
+    habits: Habits = Habits()
 
     @property
     def names(self) -> list[str]:
@@ -92,7 +114,7 @@ class Schema:
         unlabelled = [
             name for name in self.header if self.left_out.get(name) not in (Role.LABEL, Role.LIKE_LABEL)
         ]
-        timed = [name for name in self.header if name not in self.left_out or name == self.time_column]
+        timed = [name for name in self.header if self.left_out.get(name) in (None, Role.TIME)]
         return next(
             (tuple(names) for names in (self.header, unlabelled, timed, self.names) if len(names) == width),
             None,
@@ -101,6 +123,10 @@ class Schema:
     @cached_property
     def categorical(self) -> Mask:
         return np.array([column.kind in ("categorical", "boolean") for column in self.columns])
+
+    @cached_property
+    def mostly_missing(self) -> Mask:
+        return np.array([column.mostly_missing for column in self.columns])
 
     @cached_property
     def counters(self) -> Ints:

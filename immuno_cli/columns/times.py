@@ -3,11 +3,13 @@
 import numpy as np
 import polars as pl
 
-from immuno_cli.columns.rows import DAY, HOUR
+from immuno_cli.columns.rows import DAY, HOUR, steps
 from immuno_cli.numeric.arrays import Floats
 
 _LATEST = 1e30
 _COMPACT = r"^(\d{8})[T_ -]?(\d\d)(\d\d)(\d\d)"
+# After a date, 18.30.00 and 18-30 are times of day.
+_DOTTED = r"^([^:]*[ ./-][^:]*\d\.?[ T_]+|\d{4}-\d\d-\d\d-)(\d{1,2})[.-](\d\d)"
 _CLOCK = (
     r"(?i)^(?P<date>.*?)(?:(?:^|[ T_:,]+)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r"\s*(?P<half>[ap]m)?\s*(?:z|[a-z]{3,4})?\s*(?:(?P<sign>[+-])(?P<zone>\d\d):?(?P<zone_minute>\d\d)?)?"
@@ -38,6 +40,9 @@ def _timestamps(cells: pl.Series) -> tuple[Floats, Floats]:
 def _parse_spelled(cells: pl.Series) -> Floats:
     """Three columns: the two readings of the clock, and how far its zone is ahead."""
     cells = cells.str.strip_chars(" []").str.replace(_COMPACT, "${1} ${2}:${3}:${4}")
+    if not cells.str.contains(":", literal=True).all():
+        cells = cells.str.replace(rf"{_DOTTED}[.-](\d\d)", "${1} ${2}:${3}:${4}")
+        cells = cells.str.replace(f"{_DOTTED}$", "${1} ${2}:${3}")
     parts = cells.str.extract_groups(_CLOCK).struct.unnest()
     parts = parts.select(date=_date_text(), clock=_clock_seconds(), zone=_zone_seconds())
     # Many rows share a date, so each is tried in the many formats only once.
@@ -64,14 +69,23 @@ def _zone_seconds() -> pl.Expr:
 
 
 def _date_text() -> pl.Expr:
-    """The date's parts with spaces between. Syslog leaves out the year, and some loggers the whole date."""
+    """The date's parts with spaces between. Logs may leave out the year, or the whole date."""
     date = (
         (pl.col("date") + pl.col("year").fill_null(""))
         .str.replace_all(r"[-/.,\s]+", " ")
         .str.replace(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]* ", "")
-        .str.replace(r"^([A-Za-z]{3} \d{1,2})$", "${1} 2000")
+        .str.strip_chars()
     )
-    return pl.when((date == "") & pl.col("hour").is_not_null()).then(pl.lit("2000 1 1")).otherwise(date)
+    timed = pl.col("hour").is_not_null()
+    # Without a time, 6 1 is more likely a number.
+    yearless = date.str.contains(r"^[A-Za-z]{3} \d\d?$") | (timed & date.str.contains(r"^\d\d? \w+$"))
+    return (
+        pl.when(timed & (date == ""))
+        .then(pl.lit("2000 1 1"))
+        .when(yearless)
+        .then(date + " 2000")
+        .otherwise(date)
+    )
 
 
 def _midnight(formats: list[str]) -> pl.Expr:
@@ -106,6 +120,35 @@ def times_and_clocks(cells: pl.Series) -> tuple[Floats, Floats]:
             clocks[dated] = parse_timestamps(cells.filter(dated))[:, :1]
             times[dated, 1] = clocks[dated, 0] / unit
     return times, clocks
+
+
+def joined_times(dates: pl.Series, times: pl.Series) -> pl.Series:
+    """Spreadsheets give a date the time of midnight. Half a time is none."""
+    dates, times = (
+        dates.str.strip_chars().str.replace(r"[ T]00:00(:00(\.0+)?)?$", ""),
+        times.str.strip_chars(),
+    )
+    return (dates + " " + times).set(((dates == "") | (times == "")).fill_null(True), None)
+
+
+def with_colons(times: pl.Series) -> pl.Series:
+    return times.str.replace(r"(\d+)\.(\d\d)\.", "${1}:${2}:")
+
+
+def in_order(times: Floats, odds: int = 4) -> bool:
+    """Whether the times go one way by these odds, oldest or newest first."""
+    moves = steps(times)
+    against, along = sorted([(moves > 0).sum(), (moves < 0).sum()])
+    return bool(along > odds * against)
+
+
+def nearly_in_order(times: Floats) -> bool:
+    """As in a log of requests, which has the time of each one's start in the order of their ends."""
+    lag = max(len(times) // 3, 1)
+    with np.errstate(invalid="ignore"):
+        moves = times[lag:] - times[:-lag]
+    along = np.maximum((moves > 0).sum(axis=0), (moves < 0).sum(axis=0)).max()
+    return bool(along > max(0.85 * len(moves), 20))
 
 
 def is_month_first(clocks: Floats) -> bool:

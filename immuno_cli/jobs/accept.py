@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from immuno_cli import limits
 from immuno_cli.columns.encode import encode, with_categories_of
@@ -64,8 +63,8 @@ def _in_own_window(model: Model, table: Table, scores: Floats) -> Mask:
     filtered = judged and (column_text(table, names.index("anomaly_status")) == "anomaly").all()
     if model.window == 1 or not filtered:
         return np.ones(len(table), bool)
-    written = column_text(table, names.index("anomaly_score")).cast(pl.Float64, strict=False)
-    return np.isclose(written.to_numpy(), scores, rtol=1e-4)
+    written = table.numbers([names.index("anomaly_score")])[:, 0]
+    return np.isclose(written, scores, rtol=1e-4)
 
 
 def _why_none(window: int, unreadable: bool) -> str:

@@ -6,11 +6,11 @@ import numpy as np
 
 from immuno_cli.algorithms.protocol import Stop
 from immuno_cli.columns.encode import encode
-from immuno_cli.columns.numbers import NO_NUMBER, is_one_of
 from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.schema import Schema
-from immuno_cli.columns.table import Table, find_columns, row_times
-from immuno_cli.errors import ImmunoError, counted, listing, printable
+from immuno_cli.columns.table import Table, row_times
+from immuno_cli.errors import ImmunoError, counted, printable
+from immuno_cli.jobs.column_notes import column_notes
 from immuno_cli.jobs.summary import Facts
 from immuno_cli.judging.judge import Judge
 from immuno_cli.model.fit import Fitted, fit_model
@@ -54,25 +54,11 @@ def train(table: Table, breaks: Mask | None, schema: Schema, settings: Settings,
         window_reason=_WINDOW_REASONS[fitted.window.why].format(fitted.window.correlation),
         held_out_rate=float((model.calibration.held_out > np.float32(model.threshold)).mean()),
         mode_rows=tuple(map(len, fitted.screening.modes if fitted.screening else ())),
-        notes=_cell_notes(table, rows, schema) + _fault_notes(table, schema, fitted),
+        notes=column_notes(table, rows, schema) + _fault_notes(table, schema, fitted),
     )
     if schema.time_column is not None or recipe.window_rows > 1:
         facts = _with_drift(facts, fitted, rows, replace(recipe, window=model.window), jobs)
     return replace(model, settings=asdict(replace(settings, window=model.window)), facts=asdict(facts))
-
-
-def _cell_notes(table: Table, encoded: Rows, schema: Schema) -> tuple[str, ...]:
-    names, notes = schema.names, []
-    places = np.array(find_columns(names, table.names))
-    rows, columns = np.nonzero(np.isnan(encoded.values))
-    if len(rows):
-        missing = is_one_of(table.cells(rows, places[columns]), NO_NUMBER).to_numpy()
-        for word, these in (("missing", missing), ("unreadable", ~missing)):
-            if these.any():
-                counts = listing(f"{names[c]} {n:,}" for c, n in enumerate(np.bincount(columns[these])) if n)
-                first = table.place(rows[these][0])
-                notes.append(f"{counted(these.sum(), f'{word} cell')} ({counts}), first at {first}")
-    return tuple(notes)
 
 
 def _fault_notes(table: Table, schema: Schema, fitted: Fitted) -> tuple[str, ...]:

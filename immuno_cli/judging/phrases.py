@@ -6,7 +6,7 @@ from dataclasses import fields
 import numpy as np
 import polars as pl
 
-from immuno_cli.columns.numbers import NO_NUMBER, is_one_of
+from immuno_cli.columns.encode import are_missing
 from immuno_cli.columns.table import Table, find_columns
 from immuno_cli.errors import printable
 from immuno_cli.judging.causes import Cause, Causes
@@ -127,6 +127,13 @@ def _rounded(model: Model, columns: Ints, figures: Floats, wanted: Mask) -> Floa
 def _of_unread(model: Model, table: Table, values: Floats) -> pl.DataFrame:
     """One line for each of a row's first few missing or unreadable cells."""
     rows, columns = np.nonzero(np.isnan(values))
+    # An empty cell is no news where most are.
+    if len(seldom := np.flatnonzero(model.schema.mostly_missing[columns])):
+        text = _shown(model, table, rows[seldom], columns[seldom])
+        usual = seldom[are_missing(text, columns[seldom], model.schema)]
+        # A row with no value at all still needs its reason.
+        usual = usual[~np.asarray(np.isnan(values).all(axis=1))[rows[usual]]]
+        rows, columns = np.delete(rows, usual), np.delete(columns, usual)
     rank = np.arange(len(rows)) - rows.searchsorted(rows)
     rows, columns, rank = (part[rank <= _MOST_UNREAD] for part in (rows, columns, rank))
     text = _shown(model, table, rows, columns)
@@ -136,7 +143,7 @@ def _of_unread(model: Model, table: Table, values: Floats) -> pl.DataFrame:
             "column": pl.Series(model.schema.names).gather(columns),
             "name": _shown_names(model).gather(columns),
             "text": text,
-            "missing": is_one_of(text, NO_NUMBER),
+            "missing": are_missing(text, columns, model.schema),
             "more": rank == _MOST_UNREAD,
         }
     )

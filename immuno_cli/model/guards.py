@@ -106,6 +106,8 @@ class Guards:
             weights[Guard.RANGE] *= trust(scaling.apply(filled))
             varying = ~categorical & (high > low)
             weights[Guard.JUMP :] = *_order_weights(track, scaling.spread, varying), varying
+            # No event for a long time is no fault.
+            weights[Guard.MISSING] *= ~categorical | (np.isnan(values).mean(axis=0) < 0.5)
             guards = replace(
                 guards, shifts=Shifts.fit(series, rows, low, high, varying), excuses_returns=True
             )

@@ -9,6 +9,7 @@ import polars as pl
 
 from immuno_cli.columns.decimals import DecimalMark
 from immuno_cli.columns.numbers import parse_numbers
+from immuno_cli.columns.schema import Habits
 from immuno_cli.errors import ImmunoError, counted
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
 from immuno_cli.reading.layout import Layout
@@ -28,6 +29,10 @@ class Block:
     @property
     def names(self) -> Sequence[str]:
         return self.layout.names
+
+    @property
+    def habits(self) -> Habits:
+        return Habits(self.decimal.mark == ",", self.layout.names[self.layout.least_cells :])
 
     def __len__(self) -> int:
         return len(self.records)
@@ -51,7 +56,7 @@ class Block:
         """Rows with too few cells, or with more than a trailing separator accounts for."""
         cells, counts, starts = self._split
         width = len(self.names)
-        ragged = (counts < width) | (counts > self.layout.width + 1)
+        ragged = (counts < self.layout.least_cells) | (counts > self.layout.width + 1)
         for extra in range(width, self.layout.width + 1):
             rows = np.flatnonzero((counts > extra) & ~ragged)
             if len(rows):
@@ -84,14 +89,14 @@ class Block:
         return f"{self.source}, line {self.lines[row]}"
 
     def cells(self, rows: Ints, columns: Ints) -> pl.Series:
-        """Null in a broken row, where no cell can be trusted to be in its column."""
-        cells, _, starts = self._split
-        if not self.broken.any():
+        """Null in a broken row, where no cell can be trusted to be in its column, and where left off."""
+        cells, counts, starts = self._split
+        if not self.broken.any() and not self.layout.omissible:
             return cells.gather((starts[rows] + columns).ravel())
-        places = np.where(self.broken[rows], -1, starts[rows] + columns).ravel()
+        places = np.where(self.broken[rows] | (columns >= counts[rows]), -1, starts[rows] + columns).ravel()
         return cells.gather(pl.Series(places).set(pl.Series(places < 0), None))
 
-    def numbers(self, columns: Sequence[int]) -> Floats:
+    def numbers(self, columns: Sequence[int], units: Sequence[str] = ()) -> Floats:
         if not columns:
             return np.zeros((len(self), 0))
         every_cell = (
@@ -101,5 +106,5 @@ class Block:
             cells = self._split[0]
         else:
             cells = self.cells(np.arange(len(self))[:, None], np.array(columns))
-        mark = self.decimal.settle(cells, len(columns), self.layout.delimiter, self.place)
-        return parse_numbers(cells, mark).reshape(len(self), len(columns))
+        mark = self.decimal.settle(cells, columns, self.layout.delimiter, self.place)
+        return parse_numbers(cells, mark, units).reshape(len(self), len(columns))

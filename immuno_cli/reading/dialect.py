@@ -2,15 +2,20 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 from immuno_cli import limits
 from immuno_cli.columns.schema import Schema, column_key, numbered_names
-from immuno_cli.columns.table import find_columns
+from immuno_cli.columns.table import find_columns, time_place
+from immuno_cli.columns.units import UNIT
 from immuno_cli.errors import ImmunoError, listing
-from immuno_cli.reading.head import Row, split_head, split_line
+from immuno_cli.reading.head import Row, split_head
 from immuno_cli.reading.layout import Layout
 from immuno_cli.reading.lines import NOT_TEXT, UNDECODED
-from immuno_cli.reading.records import SPACES
+from immuno_cli.reading.names import filled_names, fitted, with_groups
+from immuno_cli.reading.omissions import omitted_by_model, omitted_in
+from immuno_cli.reading.preamble import COMMENT, end_of_preamble, repeatable, rows_from
+from immuno_cli.reading.records import SPACES, quoted
 from immuno_cli.reading.sniffing import guess_delimiter, guess_header, numeric_places
 from immuno_cli.settings import Reading
 
@@ -41,7 +46,7 @@ def find_layout(
 
     if schema is None:
         delimiter = guess_delimiter(rows_by_delimiter, reading.header)
-        header = guess_header(rows_by_delimiter[delimiter], reading.header, source)
+        header = guess_header(rows_by_delimiter[delimiter], delimiter, reading.header, source)
     elif found := _find_model_columns(rows_by_delimiter, schema, reading.header, final, source):
         delimiter, header = found
     else:
@@ -49,27 +54,54 @@ def find_layout(
 
     rows = rows_by_delimiter[delimiter]
     if header is None:
-        return _layout_without_header(rows, delimiter, schema, source)
+        layout = _layout_without_header(rows, delimiter, schema, source)
+        return replace(layout, preamble=repeatable(lines[: layout.skip], layout))
     if reading.header is None:
         _refuse_data_above(header, rows, source)
-    names, skip = _header_names(header, source), header.end
-    numeric = _numeric_places(names, [row for row in rows if row.start >= header.end], schema)
-    # Line by line, so that a stray quote in the first row holds nothing up.
-    below = (
-        (number, row) for number in range(skip, len(lines)) if (row := split_line(lines[number], delimiter))
-    )
-    number, first = next(below, (0, None))
-    if first and first.holds_units(numeric):
-        skip = number + 1
-        number, first = next(below, (0, None))
+    if (surplus := _surplus(header, lines, delimiter)) is None and not final:
+        return None
+    layout = _header_layout(header, surplus or 0, lines, delimiter, source)
+    below = [row for row in rows if row.start >= header.end]
+    layout = replace(layout, numeric=_numeric_places(layout.names, below, schema))
+    time = time_place(layout.names, schema) if schema else rows[-1].time_place
+    skip, first = end_of_preamble(lines, layout, time)
     if not first and not final:
         return None
     # In a lone column, 1,5 is one number.
-    lone = len(names) == 1 and len(delimiters) > 1
-    if lone and first and re.fullmatch(r"-?[\d.]+,\d+\s*", lines[number]):
+    lone = len(layout.names) == 1 and len(delimiters) > 1
+    if lone and first and re.fullmatch(rf"-?[\d.]+,\d+ ?({UNIT})?", delimiter.join(first.cells)):
         delimiter = ";"
-    text = "".join(lines[header.start : header.end]).rstrip("\r\n")
-    return Layout(delimiter, names, text, len(header.cells), skip, bool(first and first.figures[0]), numeric)
+    layout = replace(
+        layout,
+        delimiter=delimiter,
+        skip=skip,
+        starts_with_figure=bool(first and first.figures[0]),
+        omissible=omitted_by_model(first, layout, schema) if schema else omitted_in(below, layout),
+    )
+    return replace(layout, preamble=repeatable(lines[:skip], layout))
+
+
+def _surplus(header: Row, lines: list[str], delimiter: str) -> int | None:
+    """How many cells the header has that name no column of their own. None until a row shows it."""
+    if len(fitted(header, len(header.cells), delimiter).cells) == len(header.cells):
+        return 0
+    for number, row in rows_from(lines, header.end, delimiter):
+        if not re.match(COMMENT, lines[number]) and not row.describes(tuple(range(len(row.cells)))):
+            return len(header.cells) - len(
+                fitted(header, len(header.cells) - len(row.cells), delimiter).cells
+            )
+    return None
+
+
+def _header_layout(header: Row, surplus: int, lines: list[str], delimiter: str, source: str) -> Layout:
+    """All that the header alone tells."""
+    written, named = lines[header.start : header.end], fitted(header, surplus, delimiter)
+    text = "".join(written).rstrip("\r\n")
+    if named.cells != split_head(written, delimiter, final=True)[0].cells:
+        text = delimiter.join(quoted(cell, delimiter) for cell in named.cells)
+    return Layout(
+        delimiter, _header_names(named, source), text, len(named.cells), header.end, surplus=surplus
+    )
 
 
 def _find_model_columns(
@@ -80,8 +112,8 @@ def _find_model_columns(
     wanted = {column_key(name) for name in schema.names}
     by_line: dict[int, dict[str, Row]] = {}
     for delimiter, rows in rows_by_delimiter.items():
-        for row in rows:
-            by_line.setdefault(row.start, {})[delimiter] = row
+        for above, row in zip([None, *rows], rows, strict=False):
+            by_line.setdefault(row.start, {})[delimiter] = row if by_position else with_groups(row, above)
 
     data_lines = 0
     for _, splits in sorted(by_line.items()):
@@ -89,7 +121,7 @@ def _find_model_columns(
             names = row.cells if by_position else filled_names(row)
             if has_header is not False and wanted <= set(map(column_key, names)):
                 return delimiter, row
-        if by_position and (schema.categorical.all() or any(any(row.figures) for row in splits.values())):
+        if by_position and (schema.categorical.all() or any(any(row.readings) for row in splits.values())):
             return max(splits, key=lambda delimiter: _fit(splits[delimiter], schema)), None
         data_lines += any(row.figures[0] for row in splits.values())
         if data_lines == _PATIENCE:
@@ -98,8 +130,8 @@ def _find_model_columns(
         return None
 
     # The columns are not there. Guess what the user took for the header, to say what it lacks.
-    rows = rows_by_delimiter[guess_delimiter(rows_by_delimiter, None)]
-    if header := guess_header(rows, has_header, source):
+    delimiter = guess_delimiter(rows_by_delimiter, None)
+    if header := guess_header(rows_by_delimiter[delimiter], delimiter, has_header, source):
         find_columns(schema.names, _header_names(header, source), source)
     raise ImmunoError(
         f"{source} starts with data, not with the names {listing(schema.names)}; give --no-header"
@@ -117,12 +149,12 @@ def _refuse_data_above(header: Row, rows: list[Row], source: str) -> None:
 
 def _fit(row: Row, schema: Schema) -> tuple[bool, bool, int]:
     """How well a line without names splits into the model's columns."""
-    figures = sum(row.figures) >= (~schema.categorical).sum()
+    figures = sum(row.readings) >= (~schema.categorical).sum()
     return _names_by_position(row, schema) is not None, figures, len(row.cells)
 
 
 def _layout_without_header(rows: list[Row], delimiter: str, schema: Schema | None, source: str) -> Layout:
-    first = next((row for row in rows if any(row.figures)), rows[0])
+    first = next((row for row in rows if any(row.readings)), rows[0])
     # Rows as wide as the data are data, even if no reading in them is a number.
     start = next(row.start for row in rows if len(row.cells) == len(first.cells))
     _check_width(len(first.cells), source)
@@ -141,12 +173,6 @@ def _layout_without_header(rows: list[Row], delimiter: str, schema: Schema | Non
 def _names_by_position(row: Row, schema: Schema) -> tuple[str, ...] | None:
     width, trailing_separator = len(row.cells), row.cells[-1] == ""
     return schema.names_for_width(width) or schema.names_for_width(width - trailing_separator)
-
-
-def filled_names(row: Row) -> tuple[str, ...]:
-    """Empty names become column_N, but for those that trailing separators make."""
-    count = max((place + 1 for place, cell in enumerate(row.cells) if cell), default=1)
-    return tuple(cell or numbered for cell, numbered in zip(row.cells, numbered_names(count), strict=False))
 
 
 def _header_names(header: Row, source: str) -> tuple[str, ...]:

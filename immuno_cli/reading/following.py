@@ -13,6 +13,7 @@ from immuno_cli.reading.log_files import LogFile, is_rotation_of
 from immuno_cli.reading.position import Position
 from immuno_cli.reading.reader import TableReader
 from immuno_cli.reading.rotation import Survey
+from immuno_cli.settings import Reading
 from immuno_cli.stored import stored
 
 # Beyond this many, the bookmarks of files that have moved or gone are dropped.
@@ -37,7 +38,7 @@ class Follower:
         self,
         progress: Progress,
         paths: Sequence[str],
-        encoding: str,
+        reading: Reading,
         open_reader: Callable[[str, Position, Layout | None], TableReader],
     ) -> None:
         # It covers each block by the time that the block is yielded.
@@ -46,11 +47,11 @@ class Follower:
         self.complete = True
         # The layout of the rows that were read last.
         self.layout: Layout | None = None
-        self._encoding, self._open_reader = encoding, open_reader
+        self._reading, self._open_reader = reading, open_reader
         self._logs = {*map(_log_name, paths), *(mark.log for mark in progress.bookmarks if mark.current)}
 
     def new_blocks(self, path: str) -> Iterator[Block]:
-        name, file = _log_name(path), LogFile.at(Path(path), self._encoding)
+        name, file = _log_name(path), LogFile.at(Path(path), self._reading)
         log = self._log_of(name)
         marks = self._marks_of(log, file)
         self.layout = next(filter(None, (mark.layout or mark.known for mark in reversed(marks))), None)
@@ -93,7 +94,7 @@ class Follower:
 
     def _follow(self, path: str, live: LogFile | None, marks: list[Bookmark]) -> Iterator[Block]:
         log = _log_name(path)
-        survey = Survey(Path(log), live, marks, self._encoding)
+        survey = Survey(Path(log), live, marks, self._reading)
         if not live and not survey.rotated and not survey.lost and len(survey.gone) == len(marks):
             raise ImmunoError(f"{path}: No such file or directory")
         self._forget(survey.gone)
@@ -152,7 +153,7 @@ class Follower:
             self._move(mark, replace(reached(), finished=finished, current=growing and not rotated))
 
     def _start_in(self, file: LogFile, mark: Bookmark | None) -> Position:
-        now = LogFile.at(file.path, self._encoding)
+        now = LogFile.at(file.path, self._reading)
         if now and now.inode == file.inode and (position := mark.position_in(file) if mark else Position()):
             return position
         raise RotatedMeanwhile

@@ -7,15 +7,17 @@ from functools import cached_property
 
 from immuno_cli import limits
 from immuno_cli.columns.numbers import NO_NUMBER
+from immuno_cli.columns.units import KNOWN_UNIT, UNIT
 from immuno_cli.reading.records import SPACES, WORD
 
-_FIGURE = re.compile(r"[\s$€£(+−-]*[.,]?\d[\d \xa0\u202f.,:/'’TZ+)%€-]*([eE][+-]?\d+)?")
+_FIGURE = re.compile(r"[\s$€£(+−-]*[.,]?\d[\d \xa0\u202f.,:/'’TZ+)%€-]*([eE][+-]?\d+|[AP]M)?")
 _FAILED_READING = re.compile(r"(?i)^#|^[+-]?inf(inity)?$|err|fault|fail|bad|invalid|offline|timeout|missing")
-_UNIT = re.compile(
-    r"(?i)[\[(].*|.*[°℃%/^²³$€£].*|-|deg.*|bar[ag]|psi[ag]?|[rlg]pm|pp[mb]|sec.*|min.*|hours?|days?|units?"
-    r"|counts?|pcs|percent|celsius|kelvin|volts?|amps?|watts?|met(er|re)s?|usd|eur|gbp|dbm?|lbs?|ft|in|mph"
-    r"|[nµμumchkg]?(m[23]?|[sgavwjnlkcfhtbω]|wh|ah|var?|hz|pa|bar|nm|ohms?|mol|lux|rad|bytes?|bps)"
-)
+_QUANTITY = re.compile(rf"[+−-]?\d[\d.,]* ?{UNIT}")
+_TIME = re.compile(r"\d:\d\d|\d{4}|\d[-/.]\d\d?[-/.]\d|\d[ -][A-Za-z]{3}[ -]\d")
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d:\d\d( [AP]M)?")
+# A unit, or how a column is stored or summed up.
+_DESCRIPTION = re.compile(rf"{KNOWN_UNIT}|-|float\d*|double|int(eger)?\d*|avg|smp")
+_RULE = re.compile(r"[-=+|: ]*[-=]{3}[-=+|: ]*")
 
 
 @dataclass(frozen=True)
@@ -30,18 +32,50 @@ class Row:
         """Which cells look like a number, a date or a time."""
         return [bool(_FIGURE.fullmatch(cell)) for cell in self.cells]
 
+    @cached_property
+    def readings(self) -> list[bool]:
+        """The figures, and numbers with a unit. Those may be names too, such as 5m."""
+        return [
+            figure or bool(_QUANTITY.fullmatch(cell))
+            for cell, figure in zip(self.cells, self.figures, strict=True)
+        ]
+
+    @property
+    def starts_with_word(self) -> bool:
+        first = self.cells[0]
+        return not (self.readings[0] or _TIME.search(first) or is_failed_reading(first))
+
+    @property
+    def is_stamped(self) -> bool:
+        """Whether it is words after the time of day, as some tools write their header."""
+        words = [cell for cell in self.cells[1:] if not is_failed_reading(cell)]
+        return bool(_TIME_OF_DAY.fullmatch(self.cells[0]) and len(words) > 1) and not any(self.readings[1:])
+
+    @property
+    def time_place(self) -> int | None:
+        return next(
+            (place for place, cell in enumerate(self.cells) if _TIME.search(cell) and not cell.isdigit()),
+            None,
+        )
+
     @property
     def all_failed(self) -> bool:
         """Whether this could be a row of data in which every reading is missing."""
         return all(map(is_failed_reading, self.cells))
 
-    def holds_units(self, numeric: tuple[int, ...]) -> bool:
-        """In doubt it does not: units taken for data are reported, but data taken for units is lost."""
-        if any(self.figures) or any(re.search(r"\d:\d\d", cell) for cell in self.cells):
+    def describes(self, numeric: tuple[int, ...], time: int | None = None) -> bool:
+        """Whether it has units or the like. In doubt not: data that is taken for those is lost."""
+        if any(self.figures) or any(map(_TIME.search, self.cells)):
             return False
+        if _RULE.fullmatch(" ".join(self.cells)):
+            return True
+        # A row of data would have a time, or at least a reading.
+        if time is not None and numeric and not self.all_failed:
+            return any(self.cells[time : time + 1]) or not any(self.readings)
         words = [self.cells[place] for place in numeric if place < len(self.cells)]
         units = [word for word in words if word == "-" or word.lower() not in NO_NUMBER]
-        return any(map(_UNIT.fullmatch, units)) and not any(map(_FAILED_READING.search, units))
+        failed = any(self.readings) or any(map(_FAILED_READING.search, units))
+        return any(map(_DESCRIPTION.fullmatch, units)) and not failed
 
 
 def is_failed_reading(cell: str) -> bool:

@@ -2,53 +2,68 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress, takewhile
 
 import numpy as np
 import polars as pl
 
 from immuno_cli.columns.schema import column_key
-from immuno_cli.reading.dialect import DELIMITERS, filled_names
+from immuno_cli.reading.dialect import DELIMITERS
 from immuno_cli.reading.head import split_line
 from immuno_cli.reading.layout import Layout
 from immuno_cli.reading.lines import BOM
-from immuno_cli.reading.records import SPACES, escaped, totals_pattern
+from immuno_cli.reading.names import filled_names, fitted
+from immuno_cli.reading.preamble import are_comments, are_repeats
+from immuno_cli.reading.records import SPACES, escaped, quoted, totals_pattern
 
 _NAMES_SOUGHT = 3
 
 
 def no_data(records: pl.Series, layout: Layout) -> pl.Series:
-    """Blank lines, totals, and the headers that joined or rotated logs repeat."""
+    """Blank lines, totals, comments, and the headers and preambles that joined or rotated logs repeat."""
     # A line of tabs is a row of empty cells where tabs are the separator.
     blank = "^ *$" if layout.delimiter == "\t" else r"^\s*$"
     found = records.str.contains(
         f"{blank}|{totals_pattern(layout.delimiter)}" if layout.starts_with_figure else blank
     )
-    if layout.header:
-        found |= (records == layout.header) | (records == BOM + layout.header)
-    return found
+    return found | are_comments(records, layout) | are_repeats(records, layout)
 
 
 def find_new_header(records: pl.Series, layout: Layout, wanted: Sequence[str]) -> tuple[int, Layout] | None:
     """The first record that is another header with all the wanted names, and the layout below it."""
     delimiters = layout.delimiter + DELIMITERS.replace(SPACES, "")
-    for place in _naming(records, wanted, delimiters):
-        text = records[place].removeprefix(BOM)
-        for delimiter in delimiters if text != layout.header else ():
-            row = split_line(text, delimiter)
-            names = filled_names(row) if row else ()
-            keys = list(map(column_key, names))
-            if row and set(map(column_key, wanted)) <= set(keys) and len(set(names)) == len(names):
-                numeric = {column_key(layout.names[column]) for column in layout.numeric}
-                return place, Layout(
-                    delimiter,
-                    names,
-                    text,
-                    len(row.cells),
-                    layout.skip,
-                    layout.starts_with_figure and keys[0] == column_key(layout.names[0]),
-                    tuple(column for column, key in enumerate(keys) if key in numeric),
-                )
+    places = _naming(records, wanted, delimiters)
+    for place in compress(places, ~are_repeats(records.gather(places), layout)) if places else ():
+        for delimiter in delimiters:
+            below = _layout_below(records[place].removeprefix(BOM), delimiter, layout)
+            if below and set(map(column_key, wanted)) <= set(map(column_key, below.names)):
+                return place, below
     return None
+
+
+def _layout_below(text: str, delimiter: str, last: Layout) -> Layout | None:
+    """If this line is a header. What is known of the last one's columns still holds."""
+    if not (written := split_line(text, delimiter)):
+        return None
+    row = fitted(written, last.surplus, delimiter)
+    names = filled_names(row)
+    # A comment may name the columns too.
+    if len(set(names)) < len(names) or (names[0] == "#" and delimiter == SPACES):
+        return None
+    keys, last_keys = list(map(column_key, names)), list(map(column_key, last.names))
+    numeric = {last_keys[column] for column in last.numeric}
+    return replace(
+        last,
+        delimiter=delimiter,
+        names=names,
+        header=text if row == written else delimiter.join(quoted(cell, delimiter) for cell in row.cells),
+        width=len(row.cells),
+        starts_with_figure=last.starts_with_figure and keys[0] == last_keys[0],
+        numeric=tuple(column for column, key in enumerate(keys) if key in numeric),
+        json=False,
+        omissible=len(list(takewhile(last_keys[last.least_cells :].__contains__, keys[:0:-1]))),
+    )
 
 
 def _naming(records: pl.Series, names: Sequence[str], delimiters: str) -> list[int]:

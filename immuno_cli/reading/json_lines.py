@@ -5,6 +5,8 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+import polars as pl
+
 from immuno_cli import limits
 from immuno_cli.columns.schema import column_key
 from immuno_cli.reading.layout import Layout
@@ -12,6 +14,9 @@ from immuno_cli.reading.records import quoted
 
 NOT_AN_OBJECT = "line cannot be read as a JSON object"
 _BLOCK_CELLS = 500_000
+_MOST_ALIKE_KEYS = 200
+# Values that are the same in CSV, but for a text's quotes.
+_PLAIN_VALUE = r'(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|true|false|null|"[^",\\]*")'
 # Numbers keep their text, so a cell never depends on other lines.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 
@@ -36,8 +41,10 @@ def layout_of(keys: Iterable[str], wanted: Sequence[str] = ()) -> Layout:
     return Layout(",", tuple(names), header, len(names), skip=0, json=True)
 
 
-def convert(lines: Iterable[str], layout: Layout, wanted: Sequence[str]) -> tuple[list[str | None], Layout]:
-    """A record for each line, or None if it is no object. Stops before a new key, with the wider layout."""
+def convert(lines: pl.Series, layout: Layout, wanted: Sequence[str]) -> tuple[pl.Series, Layout]:
+    """A record for each line, or null if it is no object. Stops before a new key, with the wider layout."""
+    if (alike := _convert_alike(lines, layout.names)) is not None:
+        return alike, layout
     names, known = layout.names, set(layout.names)
     records: list[str | None] = []
     for line in lines:
@@ -45,12 +52,26 @@ def convert(lines: Iterable[str], layout: Layout, wanted: Sequence[str]) -> tupl
         if cells is not None and tuple(cells) != names:
             cells = _as_spelled_in(names, cells) if cells.keys() - known else cells
             if new := [key for key in cells if key not in known][: max(limits.COLUMNS - len(names), 0)]:
-                return records, layout_of([*names, *new])
+                return pl.Series(records, dtype=pl.String), layout_of([*names, *new])
             cells = {name: cells.get(name, "") for name in names}
         records.append(None if cells is None else _record(cells.values()))
         if len(records) * len(names) > _BLOCK_CELLS:
             break
-    return records, layout
+    return pl.Series(records, dtype=pl.String), layout
+
+
+def _convert_alike(lines: pl.Series, names: Sequence[str]) -> pl.Series | None:
+    """Many times faster, if each line has just these keys, in order and with plain values."""
+    if lines.is_empty() or len(names) > _MOST_ALIKE_KEYS or any("," in name for name in names):
+        return None
+    space = " " if '": ' in lines[0] else ""
+    keys = [f",{space}{json.dumps(name, ensure_ascii=False)}:{space}" for name in names]
+    members = lines.str.replace(r"^\{", f",{space}")
+    pattern = "".join(pl.escape_regex(key) + _PLAIN_VALUE for key in keys)
+    if not (lines.str.starts_with("{") & members.str.contains(rf"^{pattern}\}}$")).all():
+        return None
+    cuts = {f"{key}null": "," for key in keys} | dict.fromkeys(keys, ",") | {'"': ""}
+    return members.str.replace_many(cuts, leftmost=True).str.strip_prefix(",").str.strip_suffix("}")
 
 
 def _record(cells: Collection[str]) -> str:

@@ -12,7 +12,7 @@ from immuno_cli.stored import stored
 class Layout:
     delimiter: str
     names: tuple[str, ...]
-    # The header as written; None where there is none.
+    # The header as outputs write it; None where there is none.
     header: str | None
     # Cells in the header, with the empty ones that trailing separators make.
     width: int
@@ -24,14 +24,24 @@ class Layout:
     numeric: tuple[int, ...] = ()
     # Whether the lines are JSON objects. The rest then describes the CSV that is made of them.
     json: bool = False
+    # The other lines above the first row, which may come again as the header may.
+    preamble: tuple[str, ...] = ()
+    # Cells of the written header that name no column of their own, such as a comment's mark.
+    surplus: int = 0
+    # How many of the last columns a row may leave off.
+    omissible: int = 0
+
+    @property
+    def least_cells(self) -> int:
+        return len(self.names) - self.omissible
 
     def fits(self, cells: Sequence[str]) -> bool:
         """Whether a row may have these cells, with or without a trailing separator."""
-        return len(self.names) <= len(cells) <= self.width + 1 and not any(cells[len(self.names) :])
+        return self.least_cells <= len(cells) <= self.width + 1 and not any(cells[len(self.names) :])
 
     def is_whole_row(self, line: str) -> bool:
         """Whether the line, on its own, has a cell for each column and mostly numbers where they belong."""
-        if line.count(self.delimiter) < len(self.names) - 1:
+        if line.count(self.delimiter) < self.least_cells - 1:
             return False
         row = split_line(line, self.delimiter)
         return row is not None and self.fits(row.cells) and self._has_its_numbers(row)
@@ -39,5 +49,6 @@ class Layout:
     def _has_its_numbers(self, row: Row) -> bool:
         if not self.numeric:
             return len(self.names) > 1
-        read = [row.figures[place] for place in self.numeric if not is_failed_reading(row.cells[place])]
+        places = [place for place in self.numeric if place < len(row.cells)]
+        read = [row.readings[place] for place in places if not is_failed_reading(row.cells[place])]
         return any(read) and 2 * sum(read) >= len(read)

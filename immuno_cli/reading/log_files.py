@@ -10,6 +10,7 @@ from stat import S_ISREG
 
 from immuno_cli.reading.position import EDGE_BYTES, Position
 from immuno_cli.reading.sources import read_bytes
+from immuno_cli.settings import Reading
 
 _PACKED = r"\.(?:gz|bz2|xz|zst|lz4|zip|Z)"
 _DATE = r"[-_.]\d{4}[-_.]?\d\d[-_.:T\d]*"
@@ -22,14 +23,14 @@ class LogFile:
     size: int
     # In nanoseconds.
     modified: int
-    encoding: str
+    reading: Reading
 
     @classmethod
-    def at(cls, path: Path, encoding: str) -> "LogFile | None":
+    def at(cls, path: Path, reading: Reading) -> "LogFile | None":
         """None if there is no regular file."""
         with suppress(FileNotFoundError):
             if S_ISREG((status := path.stat()).st_mode):
-                return cls(path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, encoding)
+                return cls(path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, reading)
         return None
 
     @property
@@ -42,7 +43,7 @@ class LogFile:
         return bool(re.fullmatch(_PACKED, self.path.suffix))
 
     def read(self, start: int = 0) -> Iterator[bytes]:
-        return read_bytes(str(self.path), self.encoding, start)
+        return read_bytes(str(self.path), self.reading, start)
 
     def position_at(self, offset: int) -> Position:
         size = min(offset, EDGE_BYTES)
@@ -64,14 +65,14 @@ class LogFile:
         return span[:size]
 
 
-def list_files(folders: Iterable[Path], encoding: str) -> list[LogFile]:
+def list_files(folders: Iterable[Path], reading: Reading) -> list[LogFile]:
     """Without links, what cannot be looked at, and archives that are still being packed."""
     files = []
     for folder in set(folders):
         with suppress(OSError):
             paths = set(folder.iterdir())
             for path in paths:
-                file = None if path.is_symlink() else LogFile.at(path, encoding)
+                file = None if path.is_symlink() else LogFile.at(path, reading)
                 if file and not (file.packed and path.with_suffix("") in paths):
                     files.append(file)
     return sorted(files, key=lambda file: _age_order(file.path))

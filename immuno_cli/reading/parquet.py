@@ -1,5 +1,6 @@
 """Parquet, turned into CSV."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -20,6 +21,8 @@ def is_parquet(first_bytes: bytes) -> bool:
 
 
 def as_csv(stream: IO[bytes]) -> Iterator[bytes]:
+    # Otherwise Polars panics at a zone such as +05:30.
+    os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
     # The columns are known only at the end of the file, and a pipe cannot be read twice.
     with tempfile.TemporaryFile() as copy:
         shutil.copyfileobj(stream, copy)

@@ -46,13 +46,14 @@ class TableReader:
         self.path, self.source, self.reading, self.schema = path, source_name(path), reading, schema
         self.position = position or Position()
         self.position.decimal.mark = reading.decimal or self.position.decimal.mark
+        self.position.decimal.doubts_point = bool(schema and schema.habits.decimal_comma)
         self._wanted = schema.names if schema else []
         self._can_look_ahead = position is None and is_regular_file(path)
         self._unread = b""
 
     def blocks(self, growing: bool = False) -> Iterator[Block]:
         """In a growing file a last line without a line end is taken to be half written, and left."""
-        pieces = read_bytes(self.path, self.reading.encoding, self.position.offset, self._expect_plain_csv)
+        pieces = read_bytes(self.path, self.reading, self.position.offset, self._expect_csv)
         return self.blocks_of(gather(pieces), growing)
 
     def blocks_of(self, pieces: Iterable[bytes], growing: bool = False) -> Iterator[Block]:
@@ -68,9 +69,9 @@ class TableReader:
         lone_header = self.position.layout is None and self._unread.endswith(LINE_ENDS)
         return bool(self._unread.strip()) and not lone_header
 
-    def _expect_plain_csv(self) -> None:
-        """Parquet arrives as CSV about which nothing need be guessed."""
-        self.reading = Reading(delimiter=",", decimal=".", header=True)
+    def _expect_csv(self, header: bool | None) -> None:
+        """Parquet and workbooks arrive as CSV whose separator and decimal mark need not be guessed."""
+        self.reading = Reading(delimiter=",", decimal=".", header=header)
         self.position.decimal.mark = "."
 
     def _whole_rows(self, final: bool, ended: bool) -> Iterator[Block]:
@@ -171,9 +172,9 @@ class TableReader:
         """Up to the next new key."""
         self.position.decimal.mark = "."
         lines, faults = find_faults(split_lines(text), text)
-        converted, below = json_lines.convert(lines.str.strip_prefix(BOM), layout, self._wanted)
-        count = len(converted)
-        lines, faults, records = lines[:count], faults[:count], pl.Series(converted, dtype=pl.String)
+        records, below = json_lines.convert(lines.str.strip_prefix(BOM), layout, self._wanted)
+        count = len(records)
+        lines, faults = lines[:count], faults[:count]
         if len(bad := records.is_null().arg_true()):
             faults = faults.scatter(bad, faults.gather(bad).fill_null(json_lines.NOT_AN_OBJECT))
             records = records.scatter(bad, [quoted(line, ",") for line in lines.gather(bad)])

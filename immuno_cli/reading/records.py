@@ -10,8 +10,8 @@ from immuno_cli.numeric.arrays import Ints
 
 SPACES = " "
 QUOTED = r'"(?:[^"]|"")*'
-# Between aligned columns a date and its time of day stay one cell.
-WORD = rf'{QUOTED}"|\d+[-/.]\d+[-/.]\d+ \d+:\d\d\S*|\S+'
+# Between aligned columns a date, its time of day and AM or PM stay one cell.
+WORD = rf'{QUOTED}"|(?:\d+[-/.]\d+[-/.]\d+ )?\d+:\d\d\S*(?: [AP]M\b)?|\S+'
 
 
 def escaped(delimiter: str) -> str:

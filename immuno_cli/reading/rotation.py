@@ -9,18 +9,19 @@ from immuno_cli.errors import ImmunoError
 from immuno_cli.reading.bookmarks import Bookmark
 from immuno_cli.reading.log_files import LogFile, is_rotation_of, lies_between, list_files
 from immuno_cli.reading.position import Position
+from immuno_cli.settings import Reading
 
 
 class Survey:
     """Files are known by what they begin with, as rotation changes names and inodes."""
 
-    def __init__(self, log: Path, live: LogFile | None, marks: Sequence[Bookmark], encoding: str) -> None:
+    def __init__(self, log: Path, live: LogFile | None, marks: Sequence[Bookmark], reading: Reading) -> None:
         """`live` is the file that the log's name leads to now. `marks` are the log's, oldest first."""
         self._log, self._live, self._marks = log, live, marks
         self.live_mark = next((mark for mark in reversed(marks) if live and mark.is_in(live)), None)
         # Files leave this list as they are accounted for.
         self._files = [
-            file for file in list_files(self._folders(), encoding) if not live or file.path != live.path
+            file for file in list_files(self._folders(), reading) if not live or file.path != live.path
         ]
         self._family = list(filter(self._is_of_family, self._files))
         # The next run's `since`.

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from immuno_cli.columns.labels import LabelSet
-from immuno_cli.columns.schema import Schema
+from immuno_cli.columns.schema import Habits, Schema
 from immuno_cli.columns.table import Table, find_columns
 from immuno_cli.errors import ImmunoError, counted, listing
 from immuno_cli.model.window_choice import AUTO_WINDOW
@@ -36,6 +36,10 @@ class Sample(Table):
     @property
     def names(self) -> Sequence[str]:
         return self.parts[0].names
+
+    @property
+    def habits(self) -> Habits:
+        return self.parts[0].habits
 
     def __len__(self) -> int:
         return len(self.numbers_in_input)
@@ -71,8 +75,8 @@ class Sample(Table):
             find_columns([self.names[column] for column in columns], part.names, part.source), int
         )
 
-    def numbers(self, columns: Sequence[int]) -> Floats:
-        return np.vstack([part.numbers(self._places(part, columns).tolist()) for part in self.parts])
+    def numbers(self, columns: Sequence[int], units: Sequence[str] = ()) -> Floats:
+        return np.vstack([part.numbers(self._places(part, columns).tolist(), units) for part in self.parts])
 
     def cells(self, rows: Ints, columns: Ints) -> pl.Series:
         if len(self.parts) == 1:

@@ -1,4 +1,4 @@
-"""A file or pipe as a stream of UTF-8 bytes, whether it holds text, compressed text or Parquet."""
+"""A file or pipe as a stream of UTF-8 bytes, be it text, compressed text, Parquet or a workbook."""
 
 import bz2
 import codecs
@@ -6,6 +6,7 @@ import gzip
 import lzma
 import re
 import time
+import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -16,21 +17,31 @@ import polars as pl
 
 from immuno_cli.errors import ImmunoError
 from immuno_cli.read_ahead import ReadAhead
+from immuno_cli.reading.excel import sheet_as_csv
 from immuno_cli.reading.lines import MARK_UNDECODED
 from immuno_cli.reading.parquet import as_csv, is_parquet
+from immuno_cli.settings import Reading
 
 STDIN = "-"
 _READ_BYTES = 3 * 2**16
 _BLOCK_BYTES = 6 * _READ_BYTES
 _GATHER_SECONDS = 0.005
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_DAMAGE = (
+    EOFError,
+    zlib.error,
+    zipfile.BadZipFile,
+    lzma.LZMAError,
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+)
 # By their first bytes.
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
-_OTHER_ARCHIVES = rb"\x28\xb5\x2f\xfd|\x04\x22\x4d\x18|PK\x03\x04"
+_OTHER_ARCHIVES = rb"\x28\xb5\x2f\xfd|\x04\x22\x4d\x18"
+_ZIP = b"PK\x03\x04"
 
 
 def source_name(path: str) -> str:
@@ -42,28 +53,31 @@ def is_regular_file(path: str) -> bool:
 
 
 def read_bytes(
-    path: str, encoding: str = "utf-8", start: int = 0, on_parquet: Callable[[], None] = lambda: None
+    path: str, reading: Reading, start: int = 0, on_csv: Callable[[bool | None], None] = lambda header: None
 ) -> Iterator[bytes]:
     """The text from byte `start` on, in pieces as they become available.
 
-    Parquet becomes CSV, so that it gives the same results; `on_parquet` is told first.
+    Parquet and workbooks become CSV, so that they give the same results. `on_csv` is told first, and
+    whether that has a header.
     """
+    encoding = reading.encoding
     try:
         with ExitStack() as stack:
             # Not sys.stdin: a thread that still waits on that at exit makes Python abort.
             stream: Any = stack.enter_context(open(0 if path == STDIN else path, "rb", closefd=path != STDIN))
             first = stream.peek(1)
             if re.match(_OTHER_ARCHIVES, first):
-                raise ImmunoError(
-                    f"{source_name(path)} is a binary file, packed by zstd, lz4 or zip; unpack it"
-                )
+                raise ImmunoError(f"{source_name(path)} is a binary file, packed by zstd or lz4; unpack it")
             unpack = next((opener for magic, opener in _UNPACKERS.items() if re.match(magic, first)), None)
             if unpack:
                 stream = stack.enter_context(unpack(stream))
             pieces: Iterable[bytes] = iter(lambda: stream.read1(_READ_BYTES), b"")
             if is_parquet(stream.peek(1)):
-                on_parquet()
+                on_csv(True)
                 pieces = as_csv(stream)
+            elif stream.peek(1).startswith(_ZIP):
+                on_csv(reading.header)
+                pieces = sheet_as_csv(stream.read(), reading.sheet, source_name(path))
             elif encoding != "utf-8":
                 pieces = (text.encode() for text in codecs.iterdecode(pieces, encoding, MARK_UNDECODED))
             elif start and not unpack:

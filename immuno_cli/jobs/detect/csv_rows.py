@@ -3,20 +3,32 @@
 import numpy as np
 import polars as pl
 
-from immuno_cli.columns.schema import column_key
+from immuno_cli.columns.schema import ALL_RESULT_COLUMNS, column_key
 from immuno_cli.columns.table import column_text, find_columns
 from immuno_cli.reading.blocks import Block
 from immuno_cli.reading.layout import Layout
 from immuno_cli.reading.records import SPACES, quoted
 
 
-def csv_cells(block: Block, added: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+def without_results(layout: Layout) -> Layout:
+    """That of an output, in which new results take the place of those of an earlier run."""
+    names = tuple(name for name in layout.names if column_key(name) not in ALL_RESULT_COLUMNS)
+    if names in (layout.names, ()):
+        return layout
+    header = layout.delimiter.join(quoted(name, layout.delimiter) for name in names)
+    return Layout(layout.delimiter, names, header, len(names), layout.skip)
+
+
+def csv_cells(block: Block, added: pl.DataFrame, layout: Layout, decimal_comma: bool) -> pl.DataFrame:
     """Columns to be written without further quoting, in an output that has this layout."""
     text = _own_text(block) if _same_columns(block.layout, layout) else _rearranged(block, layout)
     if broken := np.flatnonzero(block.broken).tolist():
         text = text.clone().scatter(
             broken, [_fitted(block.own_cells(row), block.layout, layout) for row in broken]
         )
+    if decimal_comma:
+        figures = pl.col("anomaly_score", "anomaly_p").cast(pl.String).str.replace(".", ",", literal=True)
+        added = added.with_columns(_quoted(figures, layout.delimiter))
     reasons = added["anomaly_reason"]
     # Most rows have no reason, and need not be searched.
     if len(rows := reasons.is_not_null().arg_true()):
@@ -31,7 +43,8 @@ def inert(cell: pl.Expr) -> pl.Expr:
 
 
 def _quoted(cell: pl.Expr, delimiter: str) -> pl.Expr:
-    special = cell.str.contains_any([delimiter, '"', "\n", "\r"])
+    # Between aligned columns an empty cell would vanish.
+    special = cell.str.contains_any([delimiter, '"', "\n", "\r"]) | ((cell == "") & (delimiter == SPACES))
     in_quotes = '"' + cell.str.replace_all('"', '""', literal=True) + '"'
     return pl.when(special).then(in_quotes).otherwise(cell).name.keep()
 

@@ -11,7 +11,7 @@ from immuno_cli.jobs.detect.run import Detection
 from immuno_cli.judging.results import Totals
 from immuno_cli.model.model import Model
 
-_SUFFIXES = {"csv": ".csv", "jsonl": ".jsonl", "table": ".txt"}
+_SUFFIXES = {"csv": ".csv", "jsonl": ".jsonl", "parquet": ".parquet", "table": ".txt"}
 
 
 def detect_each(model: Model, job: Job, folder: str) -> list[Totals | str]:

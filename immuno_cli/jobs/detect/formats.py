@@ -1,21 +1,27 @@
-"""Judged rows as CSV, as JSON lines or as lines for a person to read."""
+"""Judged rows as CSV, as JSON lines, as frames for Parquet or as lines for a person to read."""
 
 import io
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from immuno_cli.columns.schema import RESULT_COLUMNS, Schema, column_key
-from immuno_cli.columns.table import column_text, find_columns, time_place
-from immuno_cli.jobs.detect.csv_rows import csv_cells, inert
+from immuno_cli.columns.schema import ALL_RESULT_COLUMNS, RESULT_COLUMNS, Schema, column_key
+from immuno_cli.columns.table import column_text, find_columns, time_place, time_text
+from immuno_cli.jobs.detect.csv_rows import csv_cells, inert, without_results
 from immuno_cli.judging.phrases import plain
 from immuno_cli.judging.results import Results
+from immuno_cli.numeric.arrays import Floats
 from immuno_cli.reading.blocks import Block
 from immuno_cli.reading.layout import Layout
 from immuno_cli.reading.records import SPACES
 
 _RED, _DIM, _PLAIN = "\x1b[1;31m", "\x1b[2m", "\x1b[0m"
 _TIME_WIDTH, _LINE_WIDTH = 19, 7
+_RESULT_TYPES = pl.Schema(
+    dict.fromkeys(RESULT_COLUMNS, pl.String) | dict.fromkeys(RESULT_COLUMNS[:2], pl.Float32)
+)
 
 
 class Formatter:
@@ -24,6 +30,8 @@ class Formatter:
         # The columns of the output: those of the first input.
         self.layout: Layout | None = None
         self._headed = False
+        # That of the first input to show one.
+        self._decimal: str | None = None
 
     def continue_after(self, layout: Layout | None) -> None:
         """Go on below the header and the rows of an earlier run."""
@@ -31,7 +39,7 @@ class Formatter:
 
     def header(self, layout: Layout) -> bytes:
         """What stands above the first row; nothing after the first call."""
-        self.layout = self.layout or layout
+        self.layout = self.layout or without_results(layout)
         if self._headed:
             return b""
         self._headed = True
@@ -39,29 +47,39 @@ class Formatter:
             timed = time_place(layout.names, self.schema) is not None
             first = "time".ljust(_TIME_WIDTH) if timed else "line".rjust(_LINE_WIDTH)
             return f"{first} {'score':>8} {'p':>7}  status   level   reason\n".encode()
-        if self.form == "csv" and layout.header is not None:
-            return (layout.delimiter.join([layout.header, *RESULT_COLUMNS]) + "\n").encode()
+        if self.form == "parquet":
+            values = np.zeros((0, len(self.schema.names)))
+            cells = _typed_cells(layout.names, values, lambda place: pl.Series(dtype=pl.String), self.schema)
+            return _arrow(cells.hstack(_RESULT_TYPES.to_frame()))
+        if self.form == "csv" and self.layout.header is not None:
+            return (layout.delimiter.join([self.layout.header, *RESULT_COLUMNS]) + "\n").encode()
         return b""
 
     def lacks(self, layout: Layout) -> list[str]:
         """The columns for which the output has no place, as its header is written."""
         if self.form != "csv" or self.layout is None or self.layout.names == layout.names:
             return []
-        written = set(map(column_key, self.layout.names))
+        written = {*map(column_key, self.layout.names), *ALL_RESULT_COLUMNS}
         return [name for name in layout.names if column_key(name) not in written]
 
     def rows(self, results: Results[Block]) -> bytes:
         block, added = results.table, results.columns().with_columns(pl.col("anomaly_p").cast(pl.Float32))
         layout, out = self.layout or block.layout, io.BytesIO()
         shown = added["anomaly_status"] == "anomaly" if self.only_anomalies else pl.lit(True)
-        if self.form == "jsonl":
-            _objects(block, results, added, self.schema).filter(shown).write_ndjson(out)
+        if self.form in ("jsonl", "parquet"):
+            cells = _typed_cells(
+                block.names, results.values, partial(column_text, block), self.schema
+            ).hstack(added)
+            if self.form == "parquet":
+                return _arrow(cells.filter(shown))
+            cells.with_columns(_causes(results)).filter(shown).write_ndjson(out)
         elif self.form == "table":
             lines = _lines(block, added, self.schema, self.colour).filter(shown)
             lines.write_csv(out, include_header=False, quote_style="never")
         else:
             empty = '""' if layout.delimiter == SPACES else ""
-            csv_cells(block, added, layout).filter(shown).write_csv(
+            self._decimal = self._decimal or block.decimal.mark
+            csv_cells(block, added, layout, self._decimal == ",").filter(shown).write_csv(
                 out, include_header=False, quote_style="never", separator=layout.delimiter, null_value=empty
             )
         return out.getvalue()
@@ -71,31 +89,43 @@ def safe_csv(frame: pl.DataFrame) -> str:
     return frame.with_columns(inert(pl.col(pl.String))).write_csv()
 
 
-def _objects(block: Block, results: Results[Block], added: pl.DataFrame, schema: Schema) -> pl.DataFrame:
-    """The model's numeric columns as numbers, the others as text, the results, and the reason in parts."""
-    places = find_columns(schema.names, block.names)
+def _typed_cells(
+    names: Sequence[str], values: Floats, text: Callable[[int], pl.Series], schema: Schema
+) -> pl.DataFrame:
+    """The model's numeric columns as numbers, and the others as text. Earlier results are left out."""
+    places = find_columns(schema.names, names)
     numeric = {place: index for index, place in enumerate(places) if not schema.categorical[index]}
-    cells = {
-        name: pl.Series(results.values[:, numeric[place]]) if place in numeric else column_text(block, place)
-        for place, name in enumerate(block.names)
-        if name not in (*RESULT_COLUMNS, "anomaly_causes")
-    }
+    return pl.DataFrame(
+        {
+            name: pl.Series(values[:, numeric[place]], nan_to_null=True) if place in numeric else text(place)
+            for place, name in enumerate(names)
+            if column_key(name) not in ALL_RESULT_COLUMNS
+        }
+    )
+
+
+def _causes(results: Results[Block]) -> pl.Series:
+    """Each row's reason in parts."""
     causes = results.findings.group_by("row").agg(
         anomaly_causes=pl.struct("column", "problem", "observed", "expected", "text")
     )
-    rows = pl.DataFrame({"row": np.arange(len(block))}).join(causes, "row", "left", maintain_order="left")
-    return pl.DataFrame(cells).hstack(added).with_columns(rows["anomaly_causes"].fill_null([]))
+    rows = pl.DataFrame({"row": np.arange(len(results.table))})
+    return rows.join(causes, "row", "left", maintain_order="left")["anomaly_causes"].fill_null([])
+
+
+def _arrow(frame: pl.DataFrame) -> bytes:
+    return frame.write_ipc_stream(None).getvalue()
 
 
 def _lines(block: Block, added: pl.DataFrame, schema: Schema, colour: bool) -> pl.DataFrame:
     def text(column: pl.Expr) -> pl.Expr:
         return column.cast(pl.String).fill_null("")
 
-    place, status = time_place(block.names, schema), pl.col("anomaly_status")
-    if place is None:
+    times, status = time_text(block, schema), pl.col("anomaly_status")
+    if times is None:
         first = pl.Series(block.lines).cast(pl.String).str.pad_start(_LINE_WIDTH)
     else:
-        first = plain(column_text(block, place)).str.pad_end(_TIME_WIDTH)
+        first = plain(times).str.pad_end(_TIME_WIDTH)
     line = pl.format(
         "{} {} {}  {} {} {}",
         first,

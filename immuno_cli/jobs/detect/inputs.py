@@ -19,7 +19,7 @@ from immuno_cli.reading.sources import STDIN, is_regular_file
 class Inputs:
     def __init__(self, job: Job, schema: Schema, progress: Progress, on_bytes: Callable[[int], None]) -> None:
         self._job, self._schema, self._on_bytes = job, schema, on_bytes
-        self.follower = Follower(progress, job.paths, job.reading.encoding, self._open_reader)
+        self.follower = Follower(progress, job.paths, job.reading, self._open_reader)
         # Reading runs ahead of writing, and a saved state must not. So each block leaves its progress here.
         self.progress_after: deque[Progress] = deque()
         # That of the last input, even if it had no rows.

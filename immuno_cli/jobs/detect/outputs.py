@@ -7,10 +7,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from immuno_cli.atomic import copy_access, is_stream, open_stream, put_in_place, replacing, sync_folder
-from immuno_cli.errors import is_closed_pipe
+from immuno_cli.errors import ImmunoError, is_closed_pipe
+from immuno_cli.jobs.detect.packing import is_packed, packing
 
 
 class Output:
@@ -109,26 +110,43 @@ class GrowingFile(Output):
 
 
 @contextmanager
-def open_output(path: str | None, known_sizes: Mapping[str, int] | None, live: bool) -> Iterator[Output]:
+def open_output(
+    path: str | None, known_sizes: Mapping[str, int] | None, live: bool, form: str | None = None
+) -> Iterator[Output]:
     """With `known_sizes`, a file grows. Otherwise an old one stays whole until the end."""
+
     if path is None or path == "-":
-        yield Output(sys.stdout.buffer, "standard output")
+        yield from _packed(sys.stdout.buffer, "standard output", form)
     elif is_stream(path):
         with open_stream(path) as stream:
-            yield Output(stream, path)
+            yield from _packed(stream, path, form)
+    elif known_sizes is not None and is_packed(path, form):
+        raise ImmunoError(f"{path} would have to grow, which only plain text can; name a .csv or .jsonl file")
     elif known_sizes is not None or (live and not Path(path).exists()):
         with Path(path).open("a+b", buffering=0) as stream:
-            yield GrowingFile(stream, path, known_sizes or {})
+            if is_packed(path, form):
+                yield from _packed(stream, path, form)
+            else:
+                yield GrowingFile(stream, path, known_sizes or {})
     elif live:
-        yield from _beside(path)
+        with _beside(path) as (draft, stream):
+            yield from _packed(stream, path, form, replaces=True, draft=draft)
     else:
         with replacing(path) as stream:
-            output = Output(stream, path)
-            output.replaces = Path(path).exists()
-            yield output
+            yield from _packed(stream, path, form, replaces=Path(path).exists())
 
 
-def _beside(path: str) -> Iterator[Output]:
+def _packed(
+    stream: BinaryIO, name: str, form: str | None, replaces: bool = False, draft: Path | None = None
+) -> Iterator[Output]:
+    with packing(stream, name, form) as packed:
+        output = Output(packed, name)
+        output.replaces, output.draft = replaces, draft
+        yield output
+
+
+@contextmanager
+def _beside(path: str) -> Iterator[tuple[Path, Any]]:
     """Like `replacing`, but each draft outlives a failure, because a pipe's rows cannot be read again."""
     old = Path(path).resolve()
     names = (f"{old.name}.partial" + (f".{number}" if number > 1 else "") for number in count(1))
@@ -136,9 +154,7 @@ def _beside(path: str) -> Iterator[Output]:
     try:
         with draft.open("xb") as stream:
             copy_access(old, draft)
-            output = Output(stream, path)
-            output.replaces, output.draft = True, draft
-            yield output
+            yield draft, stream
             os.fsync(stream.fileno())
         put_in_place(draft, old)
     finally:

@@ -78,7 +78,7 @@ class Detection:
         self.state = state = stack.enter_context(holding_state(job.state, model))
         self.inputs = Inputs(job, model.schema, state.progress, self.progress)
         sizes = state.output_sizes if job.state else None
-        self.output = stack.enter_context(open_output(job.output, sizes, job.live))
+        self.output = stack.enter_context(open_output(job.output, sizes, job.live, job.form))
         # A pipe's events are awaited in their file, so they go below the old ones.
         # Without --incidents this is standard output, and nothing is written to it.
         event_sizes = state.output_sizes if job.state or job.live else None
