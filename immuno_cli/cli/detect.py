@@ -49,7 +49,7 @@ _HELPS = {
     *READING,
     "jobs",
     "scheduler",
-    formats=("csv", "jsonl", "table"),
+    formats=("csv", "jsonl", "parquet", "table"),
     helps=_HELPS,
 )
 def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int:
@@ -63,10 +63,11 @@ def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int
       immuno detect model.npz log.csv --state s --adapt 1d --incidents -
     """
     from immuno_cli.jobs.detect.job import Job
+    from immuno_cli.jobs.detect.packing import form_of
 
     fitted, output = model_at_rate(model, options), options.get("output", "-")
     terminal = output == "-" and sys.stdout.isatty()
-    form = options.get("format", "table" if terminal else "jsonl" if output.endswith(".jsonl") else "csv")
+    form = options.get("format", "table" if terminal else form_of(output))
     colour = terminal and not os.environ.get("NO_COLOR")
     job = Job(
         model,
