@@ -1,6 +1,6 @@
 """The Python API: a scikit-learn outlier detector over the command's own core and model files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
@@ -12,11 +12,13 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from immuno_cli.columns.fleets import find_group_columns
 from immuno_cli.columns.frames import ArrayTable, FrameTable
-from immuno_cli.columns.infer import choose_schema
+from immuno_cli.columns.long_tables import widen_whole
 from immuno_cli.columns.schema import Column, Schema, numbered_names
 from immuno_cli.columns.table import Table
 from immuno_cli.errors import ImmunoError, listing
+from immuno_cli.jobs.shaping import shape
 from immuno_cli.jobs.train import train
 from immuno_cli.judging.judge import Judge
 from immuno_cli.judging.results import Results
@@ -68,24 +70,30 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
         if settings.label_column:
             raise ImmunoError("fit takes normal rows only; select them in place of giving label_column")
         table: Table
+        schema = None
         if _is_named_frame(X):
             table = FrameTable.of(X)
             validate_data(self, X, skip_check_array=True)
-            schema = choose_schema(table, settings)
         else:
             array = validate_data(
                 self, X, dtype=np.float64, ensure_all_finite=False, ensure_min_samples=least_rows(1)
             )
             table = ArrayTable(numbered_names(array.shape[1]), array)
-            schema = Schema(tuple(map(Column, table.names)), header=tuple(table.names))
-            if settings.columns or settings.ignore or settings.categorical or settings.time_column:
-                schema = choose_schema(table, settings)
+            if not others.keys() & {"columns", "ignore", "categorical", "time_column", "group_by", "pivot"}:
+                schema = Schema(tuple(map(Column, table.names)), header=tuple(table.names))
+        if not schema:
+            table, _, schema = shape(table, None, find_group_columns(table, settings), settings)
         self._hold(train(table, None, schema, settings, effective_n_jobs(self.n_jobs)))
         return self
 
     def anomaly_score(self, X: Any) -> Floats:
         """The command's `anomaly_score`: higher is stranger, and NaN where a row was not judged."""
-        return np.concatenate([results.scores for results in self._judge(X)], dtype=np.float64)
+        return (
+            self._judge(X, lambda results: pl.DataFrame([results.scores]))
+            .to_series()
+            .to_numpy()
+            .astype(np.float64)
+        )
 
     def score_samples(self, X: Any) -> Floats:
         """The opposite of `anomaly_score`, as scikit-learn has it: lower is stranger.
@@ -98,16 +106,20 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> Floats:
         """Negative for anomalies."""
-        return self.score_samples(X) - self.offset_
+        margins = self.score_samples(X) - self.offset_
+        if not self.model_.fleet:
+            return margins
+        # Each group has a threshold of its own.
+        return np.copysign(margins, self.predict(X))
 
     def predict(self, X: Any) -> Ints:
         """-1 for anomalies, and 1 for all other rows."""
-        status = np.concatenate([results.status for results in self._judge(X)])
+        status = self._judge(X, lambda results: pl.DataFrame([results.status])).to_series().to_numpy()
         return np.where(status == Status.ANOMALY, -1, 1)
 
     def explain(self, X: Any) -> pl.DataFrame:
         """The command's five result columns, one row for each row of X."""
-        return pl.concat(results.columns() for results in self._judge(X, reasons=True))
+        return self._judge(X, Results.columns, reasons=True)
 
     def save(self, path: str | Path) -> None:
         """Write a model file that the command and `load` open."""
@@ -118,13 +130,23 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
         self.model_ = model
         self.offset_ = -float(np.float32(model.threshold))
 
-    def _judge(self, X: Any, reasons: bool = False) -> Iterator[Results[Table]]:
+    def _judge(
+        self, X: Any, pick: Callable[[Results[Table]], pl.DataFrame], reasons: bool = False
+    ) -> pl.DataFrame:
+        """What `pick` takes of the results. Under a pivot, each row of X gets that of its wide row."""
         check_is_fitted(self)
         judge, table = Judge(self.model_, effective_n_jobs(self.n_jobs), reasons), self._table(X)
-        return judge.tables(table[rows] for rows in judge.slices(len(table)))
+        wide = widen_whole(table, pivot) if (pivot := self.model_.schema.pivot) else None
+        rows = table if wide is None else wide
+        picked = pl.concat(map(pick, judge.tables(rows[part] for part in judge.slices(len(rows)))))
+        return (
+            picked
+            if wide is None
+            else picked.select(pl.all().gather(pl.Series(wide.owners).replace(-1, None)))
+        )
 
     def _table(self, X: Any) -> ArrayTable | FrameTable:
-        schema = self.model_.schema
+        schema = self.model_.schema.of_input
         if _is_named_frame(X) and not schema.nameless:
             if not len(X):
                 raise ImmunoError("X has no rows")
@@ -164,7 +186,7 @@ def load(path: str | Path) -> AnomalyDetector:
     others = {key: value for key, value in stored.items() if value != defaults[key] and "label" not in key}
     detector = AnomalyDetector(**own, settings=others or None)
     detector._hold(model)
-    detector.n_features_in_ = len(model.schema.header)
+    detector.n_features_in_ = len(model.schema.of_input.header)
     if not model.schema.nameless:
-        detector.feature_names_in_ = np.array(model.schema.header, object)
+        detector.feature_names_in_ = np.array(model.schema.of_input.header, object)
     return detector

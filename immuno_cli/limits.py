@@ -25,3 +25,5 @@ SAMPLE_BYTES = 256 * 2**20
 
 # Past this, the metrics file leaves out groups that have no open incident.
 LABELLED_GROUPS = 1_000
+# The sample of a fleet, or of the long rows that --pivot reads, may have this many cells in all.
+FLEET_SAMPLE_CELLS = 20_000_000

@@ -75,6 +75,12 @@ def names(value: Any) -> tuple[str, ...]:
     return tuple(name(part) for part in parts if name(part))
 
 
+def _group_by(value: Any) -> tuple[str, ...]:
+    if not names(value):
+        raise ImmunoError("name the columns, or write auto or none")
+    return names(value)
+
+
 def _radii(value: Any) -> tuple[float, ...]:
     radii = tuple(radius(part) for part in names(value))
     if len(radii) > 3 or list(radii) != sorted(set(radii)):
@@ -221,6 +227,10 @@ class Settings:
     ignore: tuple[str, ...] = setting((), names, "A,B", "Leave these columns out.", "Columns")
     categorical: tuple[str, ...] = setting((), names, "A,B", "Read these columns as categories.", "Columns")
     time_column: str | None = setting(None, name, "C", "The column that orders the rows.", "Columns")
+    group_by: tuple[str, ...] = setting(
+        ("auto",), _group_by, "A,B", "Columns that name each series; auto or none.", "Columns"
+    )
+    pivot: str | None = setting(None, name, "C", "Make a column of each tag in this one.", "Columns")
     label_column: str | None = setting(None, name, "C", "The column that marks normal rows.", "Columns")
     normal_label: str | None = setting(None, name, "V", "The label of normal rows.", "Columns")
 

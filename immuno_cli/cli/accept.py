@@ -4,7 +4,6 @@ import typer
 
 from immuno_cli.cli.options import READING, ModelPath, Options, command, reading_of, required
 from immuno_cli.errors import counted, printable
-from immuno_cli.settings import Settings
 
 _HELPS = {"output": "The new model file.", "false_alarm_rate": "The rate at which detect found the alarms."}
 
@@ -27,13 +26,12 @@ def accept(
       immuno detect model.npz restart.csv | immuno accept model.npz - -o new.npz
     """
     from immuno_cli.atomic import refuse_overwriting
-    from immuno_cli.jobs.accept import accept
-    from immuno_cli.reading.sample import read_sample
+    from immuno_cli.jobs.accept import accept, rows_to_accept
     from immuno_cli.store.models import load_model, save_model
 
     output, old = required(options, "output"), load_model(model)
     refuse_overwriting([output], [model, rows, options.get("config")])
-    table = read_sample([rows], reading_of(options), Settings(), whole=True, schema=old.schema)
+    table = rows_to_accept(rows, reading_of(options), old.schema)
     outcome = accept(old, table, options.get("false_alarm_rate"))
     save_model(outcome.model, output)
     print(f"Accepted {counted(outcome.accepted, 'row')}, and wrote {printable(output)}.")

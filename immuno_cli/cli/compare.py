@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from immuno_cli.jobs.compare.plan import Case, Experiment
     from immuno_cli.jobs.compare.splits import Labelled, SplitRule
 
-_COLUMN_SETTINGS = ("columns", "ignore", "categorical", "time_column", "label_column")
+_COLUMN_SETTINGS = ("columns", "ignore", "categorical", "time_column", "group_by", "pivot", "label_column")
 _OF_THE_TABLE = (*_COLUMN_SETTINGS, "normal_label")
 
 
@@ -86,8 +86,8 @@ def _paths(data: DataPaths, options: Options) -> list[str]:
 
 
 def _read(paths: list[str], options: Options) -> "Labelled":
-    from immuno_cli.columns.infer import choose_schema
     from immuno_cli.jobs.compare.splits import Labelled
+    from immuno_cli.jobs.shaping import shape
     from immuno_cli.reading.sample import read_sample
 
     label_column = required(options, "label_column")
@@ -95,7 +95,7 @@ def _read(paths: list[str], options: Options) -> "Labelled":
     sample = read_sample(paths, reading_of(options), settings)
     if len(sample) < sample.rows_read:
         say(f"comparing on a sample of {len(sample):,} of the {sample.rows_read:,} rows")
-    return Labelled.read(sample, sample.breaks, choose_schema(sample, settings), label_column)
+    return Labelled.read(*shape(sample, sample.breaks, sample.group_by, settings), label_column)
 
 
 def _experiment(data: "Labelled", options: Options) -> "Experiment":

@@ -41,8 +41,9 @@ def evaluate(model: ModelPath, data: DataPaths = None, *, options: Options) -> N
     from immuno_cli.judging.sink import Sink
 
     fitted, paths, report = model_at_rate(model, options), inputs(data), options.get("report")
-    job = Job(model, paths, reading_of(options), options["jobs"], adapt=options.get("adapt"))
-    marking = Marking(LabelSet(required(options, "label_column"), options.get("normal_label")))
+    labels = required(options, "label_column"), options.get("normal_label")
+    job = Job(model, paths, reading_of(options), options["jobs"], adapt=options.get("adapt"), labels=labels)
+    marking = Marking(LabelSet(*labels))
     refuse_overwriting([report], [model, *paths, options.get("config")])
     sinks: list[Sink] = [marking]
     if report:

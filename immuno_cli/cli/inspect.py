@@ -46,8 +46,28 @@ def _data_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
         ("Columns used", "; ".join(f"{listing(names, 60)} ({kind})" for kind, names in kinds.items())),
         ("Left out", listing((f"{name} ({why})" for name, why in facts["left_out"].items()), 60) or "none"),
         *([("Rhythm", _rhythms(facts["season"]))] if facts["time_column"] else []),
-        ("Window", f"{facts['window']} ({facts['window_reason']})"),
+        *([("Pivot", f"one column for each {facts['pivot']}")] if facts["pivot"] else []),
+        *_group_lines(facts),
+        ("Window", _of_groups(facts, "window", "d") or f"{facts['window']} ({facts['window_reason']})"),
     ]
+
+
+def _group_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
+    if not facts["group_by"]:
+        return []
+    small, names = facts["small_groups"], listing([*facts["by_group"], *facts["small_groups"]], 6)
+    lines = [
+        ("Groups", f"{facts['groups']:,} by {listing(facts['group_by'])}, each with its own normal: {names}")
+    ]
+    if small:
+        lines.append(("", f"too few rows, so judged by what the fleet has in common: {listing(small, 6)}"))
+    return lines
+
+
+def _of_groups(facts: dict[str, Any], key: str, form: str) -> str | None:
+    """The range of a figure over the groups, if there are any."""
+    found = sorted({member[key] for member in facts["by_group"].values()})
+    return " to ".join(format(figure, form) for figure in found[:1] + found[1:][-1:]) or None
 
 
 def _rhythms(season: dict[str, float]) -> str:
@@ -70,7 +90,10 @@ def _detector_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
         basis = f"for a false alarm rate of {percent(facts['false_alarm_rate'])}"
     return [
         ("Detectors", f"{facts['detectors']:,}{stop}"),
-        ("Threshold", f"{facts['threshold']:.4g} ({basis})"),
+        (
+            "Threshold",
+            f"{_of_groups(facts, 'threshold', '.4g') or format(facts['threshold'], '.4g')} ({basis})",
+        ),
     ]
 
 

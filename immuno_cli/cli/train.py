@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import replace
 
 from immuno_cli.cli.display import progress, total_size
@@ -18,7 +19,13 @@ from immuno_cli.settings import resolve
 
 
 @command(
-    "output", *SETTINGS, *READING, "jobs", formats=("table", "json"), helps={"output": "Model file to write."}
+    "output",
+    *SETTINGS,
+    *READING,
+    "jobs",
+    "scheduler",
+    formats=("table", "json"),
+    helps={"output": "Model file to write."},
 )
 def train(data: DataPaths = None, *, options: Options) -> None:
     """Learn from normal rows, and save a model.
@@ -30,9 +37,10 @@ def train(data: DataPaths = None, *, options: Options) -> None:
       immuno train iris.csv -o m.npz --label-column species --normal-label setosa
     """
     from immuno_cli.atomic import refuse_overwriting
-    from immuno_cli.columns.infer import choose_schema
+    from immuno_cli.jobs.shaping import shape
     from immuno_cli.jobs.summary import rate_warning
     from immuno_cli.jobs.train import train
+    from immuno_cli.jobs.workers import workers
     from immuno_cli.model.recipe import Recipe
     from immuno_cli.reading.sample import read_sample
     from immuno_cli.store.models import save_model
@@ -44,9 +52,16 @@ def train(data: DataPaths = None, *, options: Options) -> None:
         sample = read_sample(
             paths, reading_of(options), settings, normal_only=True, whole=not recipe.samples, progress=advance
         )
-    with progress("Learning"):
-        model = train(sample, sample.breaks, choose_schema(sample, settings), settings, options["jobs"])
-    facts = {"rows": sample.rows_read, "notes": (*sample.notes, *model.facts["notes"])}
+    table, breaks, schema = shape(sample, sample.breaks, sample.group_by, settings)
+    jobs, scheduler = options["jobs"], options.get("scheduler")
+    if scheduler and not schema.group_by:
+        raise ImmunoError("--scheduler shares out the groups of a fleet, and these rows have none")
+    with progress("Learning"), workers(jobs, scheduler) if schema.group_by else nullcontext():
+        model = train(table, breaks, schema, settings, -1 if scheduler else jobs)
+    facts = {
+        "rows": sample.rows_read * len(table) // len(sample),
+        "notes": (*sample.notes, *model.facts["notes"]),
+    }
     model = replace(model, facts=model.facts | facts)
     save_model(model, output)
     show_model(model, options.get("format", "table"))

@@ -1,5 +1,6 @@
 """The one encoder: from a table's cells to the rows that a model reads."""
 
+from collections import Counter
 from dataclasses import replace
 from itertools import compress
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from immuno_cli import limits
+from immuno_cli.columns.groups import groups_of
 from immuno_cli.columns.numbers import ABSENT, NO_NUMBER, is_one_of, parse_numbers
 from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.schema import UNSEEN, Column, Schema
@@ -44,6 +46,8 @@ def _categories_of(table: Table, place: int, column: Column) -> tuple[pl.Series,
 def encode(table: Table, schema: Schema, breaks: Mask | None = None) -> Rows:
     text = time_text(table, schema)
     rows = Rows.of(_values(table, schema), breaks)
+    if schema.group_by:
+        rows = replace(rows, groups=groups_of(table, schema.group_by))
     if text is None:
         return rows
     times, clocks = times_and_clocks(text)
@@ -102,3 +106,13 @@ def with_categories_of(table: Table, schema: Schema) -> Schema:
 def check_category_count(name: str, count: int) -> None:
     if count > limits.CATEGORIES:
         raise ImmunoError(f"column {name} has {count:,} categories; the limit is {limits.CATEGORIES:,}")
+
+
+def with_own_categories(values: Floats, schema: Schema) -> Schema:
+    """The schema, with the categories that these rows alone would give it."""
+    columns = list(schema.columns)
+    for index in np.flatnonzero(schema.categorical):
+        names, codes = columns[index].categories, values[:, index]
+        if counts := Counter(names[code] for code in codes[codes >= 0].astype(int).tolist()):
+            columns[index] = columns[index].ranking(counts, columns[index].slots)
+    return replace(schema, columns=tuple(columns))

@@ -135,7 +135,19 @@ def _restarts(numbers: Floats) -> bool:
     return bool((numbers[falls + 1] < heights / 2).all() and not alike)
 
 
-def has_rate(name: str, numbers: Floats, times: Floats) -> bool:
+def is_counter(name: str, numbers: Floats, times: Floats | None) -> bool:
+    """Whether the column is to be watched by its rate."""
+    finite = numbers[np.isfinite(numbers)]
+    if (
+        times is None
+        or not len(finite)
+        or reason_against_numbers(name, finite, True, False) is not Role.COUNTER
+    ):
+        return False
+    return _has_rate(name, numbers, times)
+
+
+def _has_rate(name: str, numbers: Floats, times: Floats) -> bool:
     """Whether a counter counts something that happens, and not just the rows or the time."""
     moves, lengths = np.diff(np.clip(numbers, -1e100, 1e100)), steps(times)[1:]
     known = ~np.isnan(moves) & (lengths > 0)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,13 +11,14 @@ import polars as pl
 from immuno_cli.columns.encode import category_text, check_category_count
 from immuno_cli.columns.exclusions import (
     calendar_parts,
-    has_rate,
+    is_counter,
     is_status,
     reason_against_numbers,
     reason_against_words,
     repeats_the_time,
 )
 from immuno_cli.columns.fill_values import find_fill_values
+from immuno_cli.columns.groups import Selection, groups_of
 from immuno_cli.columns.quantities import unit_of
 from immuno_cli.columns.rows import steps
 from immuno_cli.columns.schema import (
@@ -49,10 +51,17 @@ _TIME = re.compile(
 _LEAST_BATCHES = 6
 
 
-def choose_schema(table: Table, settings: Settings) -> Schema:
+class Survey(NamedTuple):
+    # Why each column that can be no feature was left out, and the kind and the unit of each other one.
+    reasons: dict[int, Role]
+    looks: dict[int, tuple[str, str]]
+    # Says only where the time is.
+    timing: Schema
+
+
+def survey(table: Table, settings: Settings) -> Survey:
     names = list(table.names)
     only, categorical = _places(settings.columns, names), _places(settings.categorical, names)
-    # Why each column that is no feature was left out.
     reasons = dict.fromkeys(_places(settings.ignore, names), Role.IGNORED)
     reasons |= dict.fromkeys(_places([settings.label_column], names), Role.LABEL)
     looks = {
@@ -60,14 +69,25 @@ def choose_schema(table: Table, settings: Settings) -> Schema:
         for place in range(len(names))
         if place not in reasons
     }
-    kinds = {place: kind for place, (kind, _) in looks.items()}
     # A number that the user asks for is a feature, whatever its name.
-    clocks = {place: kind for place, kind in kinds.items() if place not in only or kind == "timestamp"}
+    clocks = {place: kind for place, (kind, _) in looks.items() if place not in only or kind == "timestamp"}
     clock = _given_clock(table, settings.time_column) if settings.time_column else _find_clock(table, clocks)
-    if only:
-        reasons |= {place: Role.NOT_CHOSEN for place in kinds if place not in only}
     timing = Schema(()) if clock is None else _timing(table, clock, clocks, bool(settings.time_column))
     reasons |= dict.fromkeys(_places([timing.date_column, timing.time_column], names), Role.TIME)
+    return Survey(reasons, {place: look for place, look in looks.items() if place not in reasons}, timing)
+
+
+def choose_schema(table: Table, settings: Settings, group_by: tuple[str, ...] = ()) -> Schema:
+    names = list(table.names)
+    only, categorical = _places(settings.columns, names), _places(settings.categorical, names)
+    if group_by:
+        # What a column is shows within each series.
+        table = Selection(table, np.argsort(groups_of(table, group_by).codes, kind="stable"))
+    reasons, looks, timing = survey(table, replace(settings, ignore=(*settings.ignore, *group_by)))
+    kinds = {place: kind for place, (kind, _) in looks.items()}
+    if only:
+        reasons |= {place: Role.NOT_CHOSEN for place in kinds if place not in only}
+    reasons |= dict.fromkeys(_places(group_by, names), Role.GROUP)
 
     candidates = [place for place in kinds if place not in reasons]
     numeric = [place for place in candidates if kinds[place] == "numeric"]
@@ -97,7 +117,7 @@ def choose_schema(table: Table, settings: Settings) -> Schema:
             if may_be_code and is_status(names[place], numbers[place]):
                 found = _categorical_feature(table, place, asked=True, timed=False)
         else:
-            found = _categorical_feature(table, place, asked, timed=clock is not None)
+            found = _categorical_feature(table, place, asked, timed=times is not None)
         if isinstance(found, Column):
             columns.append(found)
         else:
@@ -114,6 +134,7 @@ def choose_schema(table: Table, settings: Settings) -> Schema:
         left_out=left_out,
         month_first=month_first,
         habits=table.habits,
+        group_by=group_by,
     )
 
 
@@ -198,7 +219,7 @@ def _numeric_feature(
     # Data frames write their index as a first column without a name.
     unnamed_first = place == 0 and name == "column_1" and tuple(names) != numbered_names(len(names))
     reason = reason_against_numbers(name, finite, times is not None, unnamed_first)
-    if reason is Role.COUNTER and times is not None and not unnamed_first and has_rate(name, numbers, times):
+    if not unnamed_first and is_counter(name, numbers, times):
         return replace(column, kind="counter")
     return column if asked or reason is None else reason
 

@@ -1,7 +1,7 @@
 """The only thing that a model reads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,6 +50,14 @@ class Rows:
     @property
     def clocked(self) -> bool:
         return self.clock is not None and not np.isnan(self.clock).all()
+
+    def only(self, rows: Ints) -> "Rows":
+        """These rising rows. One that comes after a row of its series that is left out is a break."""
+        kept, follows_kept = np.zeros(len(self), bool), np.ones(len(self), bool)
+        kept[rows] = True
+        for own in self.groups.split().values() if self.groups else [np.arange(len(self))]:
+            follows_kept[own[1:]] = kept[own[:-1]]
+        return replace(self[rows], breaks=(self.breaks | ~follows_kept)[rows])
 
     def __len__(self) -> int:
         return len(self.values)

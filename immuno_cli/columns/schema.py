@@ -32,6 +32,7 @@ class Role(StrEnum):
     """Why a column is no feature. The values are stored, and `inspect` shows them."""
 
     TIME = "time"
+    GROUP = "group"
     LABEL = "label"
     IGNORED = "ignored"
     NOT_CHOSEN = "not in --columns"
@@ -85,6 +86,18 @@ class Habits:
     omitted: tuple[str, ...] = ()
 
 
+@stored("pivot")
+@dataclass(frozen=True)
+class Pivot:
+    """How rows of a time, a tag and a value become one wide row for each time."""
+
+    # Its two columns are the tag and the value.
+    long: "Schema"
+    tags: tuple[str, ...]
+    # For how long each tag keeps its last reading.
+    holds: tuple[float, ...]
+
+
 @stored("schema")
 @dataclass(frozen=True)
 class Schema:
@@ -100,6 +113,14 @@ class Schema:
     # Whether 18.03.25 is a time of day there.
     dotted_times: bool = False
     habits: Habits = Habits()
+    # The columns that tell the series of a fleet apart.
+    group_by: tuple[str, ...] = ()
+    pivot: Pivot | None = None
+
+    @property
+    def of_input(self) -> "Schema":
+        """That of the rows as they come."""
+        return self.pivot.long if self.pivot else self
 
     @property
     def names(self) -> list[str]:
@@ -114,7 +135,7 @@ class Schema:
         unlabelled = [
             name for name in self.header if self.left_out.get(name) not in (Role.LABEL, Role.LIKE_LABEL)
         ]
-        timed = [name for name in self.header if self.left_out.get(name) in (None, Role.TIME)]
+        timed = [name for name in self.header if self.left_out.get(name) in (None, Role.TIME, Role.GROUP)]
         return next(
             (tuple(names) for names in (self.header, unlabelled, timed, self.names) if len(names) == width),
             None,

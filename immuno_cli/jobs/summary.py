@@ -1,5 +1,6 @@
 """A model as plain data, for people and scripts."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -30,13 +31,18 @@ def summary(model: Model) -> dict[str, Any]:
     return {
         "algorithm": model.settings.get("algorithm", ""),
         "preset": model.settings.get("preset", ""),
-        "detectors": len(model.detectors),
+        "detectors": detector_count(model),
         "columns": schema.names,
         "column_kinds": {column.name: column.kind for column in schema.columns},
         "left_out": schema.left_out,
         "time_column": schema.time_column,
         "gap_limit": model.gap_limit,
         "season": season(model),
+        "group_by": list(schema.group_by),
+        "groups": len(model.fleet.members) + len(model.fleet.small) if model.fleet else 0,
+        "by_group": {group: _of_member(member) for group, member in _members(model).items()},
+        "small_groups": list(model.fleet.small) if model.fleet else [],
+        "pivot": schema.pivot and schema.pivot.long.names[0],
         "window": model.window,
         "threshold": model.threshold,
         "false_alarm_rate": model.cut.rate if isinstance(model.cut, RateCut) else None,
@@ -47,7 +53,13 @@ def summary(model: Model) -> dict[str, Any]:
 
 
 def season(model: Model) -> dict[str, float]:
-    """The period of each column that has one, in seconds."""
+    """The period of each column that has one, in seconds.
+
+    Of a fleet, the one that most of its groups have.
+    """
+    if members := _members(model).values():
+        found = Counter(pair for member in members for pair in season(member).items())
+        return dict(pair for pair, _ in reversed(found.most_common()))
     periods = model.rhythm.periods.tolist() if model.rhythm else []
     return {
         name: int(period) if period % 1 == 0 else period
@@ -56,8 +68,27 @@ def season(model: Model) -> dict[str, float]:
     }
 
 
+def _members(model: Model) -> dict[str, Model]:
+    return model.fleet.members if model.fleet else {}
+
+
+def _of_member(member: Model) -> dict[str, Any]:
+    return {
+        "season": season(member),
+        "window": member.window,
+        "threshold": member.threshold,
+        "detectors": len(member.detectors),
+    }
+
+
+def detector_count(model: Model) -> int:
+    return sum(len(one.detectors) for one in _members(model).values() or [model])
+
+
 def rate_warning(model: Model) -> str | None:
-    calibration = model.calibration
+    calibration = max(
+        (one.calibration for one in _members(model).values() or [model]), key=lambda one: len(one.held_out)
+    )
     if not isinstance(model.cut, RateCut) or model.cut.rate >= calibration.least_rate:
         return None
     return (

@@ -11,15 +11,16 @@ from immuno_cli.columns.schema import Schema
 from immuno_cli.columns.table import Table, row_times
 from immuno_cli.errors import ImmunoError, counted, printable
 from immuno_cli.jobs.column_notes import column_notes
+from immuno_cli.jobs.fleet import fit_fleet
 from immuno_cli.jobs.summary import Facts
 from immuno_cli.judging.judge import Judge
 from immuno_cli.model.fit import Fitted, fit_model
 from immuno_cli.model.memory import advance
 from immuno_cli.model.model import Model, Status
+from immuno_cli.model.past_faults import PastFault, past_faults
 from immuno_cli.model.recipe import Recipe
-from immuno_cli.model.screening import episodes
 from immuno_cli.model.window_choice import Why
-from immuno_cli.numeric.arrays import Mask, medians
+from immuno_cli.numeric.arrays import Mask
 from immuno_cli.numeric.scaling import standardised
 from immuno_cli.settings import Settings
 
@@ -44,8 +45,12 @@ _WINDOW_REASONS = {
 
 def train(table: Table, breaks: Mask | None, schema: Schema, settings: Settings, jobs: int = 1) -> Model:
     rows, recipe = encode(table, schema, breaks), Recipe.of(settings)
-    fitted = fit_model(rows, schema, recipe, jobs)
-    model = fitted.model
+    if rows.groups:
+        fleet = fit_fleet(rows, schema, recipe, jobs)
+        model, fitted, faults = fleet.model, fleet.common, fleet.faults
+    else:
+        fitted = fit_model(rows, schema, recipe, jobs)
+        model, faults = fitted.model, past_faults(fitted)
     facts = Facts(
         rows=len(rows),
         rows_used=len(rows),
@@ -54,37 +59,32 @@ def train(table: Table, breaks: Mask | None, schema: Schema, settings: Settings,
         window_reason=_WINDOW_REASONS[fitted.window.why].format(fitted.window.correlation),
         held_out_rate=float((model.calibration.held_out > np.float32(model.threshold)).mean()),
         mode_rows=tuple(map(len, fitted.screening.modes if fitted.screening else ())),
-        notes=column_notes(table, rows, schema) + _fault_notes(table, schema, fitted),
+        notes=column_notes(table, rows, schema) + _fault_notes(table, schema, faults),
     )
-    if schema.time_column is not None or recipe.window_rows > 1:
-        facts = _with_drift(facts, fitted, rows, replace(recipe, window=model.window), jobs)
-    return replace(model, settings=asdict(replace(settings, window=model.window)), facts=asdict(facts))
+    if not rows.groups:
+        settings = replace(settings, window=model.window)
+        if schema.time_column is not None or recipe.window_rows > 1:
+            facts = _with_drift(facts, fitted, rows, replace(recipe, window=model.window), jobs)
+    return replace(model, settings=asdict(settings), facts=asdict(facts))
 
 
-def _fault_notes(table: Table, schema: Schema, fitted: Fitted) -> tuple[str, ...]:
-    """When each past fault was, and the reading that shows it most."""
-    far, readings = fitted.prepared.far, fitted.prepared.readings
-    rows = np.flatnonzero(far.any(axis=1))
-    rows = np.union1d(rows, fitted.screening.faults) if fitted.screening else rows
-    faults = np.split(rows, episodes(rows, fitted.model.ordered))[1:]
-    notes, usual = [], medians(readings)
-    for fault in sorted(sorted(faults, key=len, reverse=True)[:_MOST_FAULTS_TOLD], key=min):
-        first, last = (printable(time or "") for time in row_times(table, schema, fault[[0, -1]]))
-        where = table.place(fault[0])
-        if len(fault) == 1:
+def _fault_notes(table: Table, schema: Schema, faults: list[PastFault]) -> tuple[str, ...]:
+    """When each of the longest was, and the reading that shows it most."""
+    notes, longest = [], sorted(faults, key=lambda fault: -len(fault.rows))[:_MOST_FAULTS_TOLD]
+    for fault in sorted(longest, key=lambda fault: fault.rows[0]):
+        first, last = (printable(time or "") for time in row_times(table, schema, fault.rows[[0, -1]]))
+        where = table.place(fault.rows[0])
+        if len(fault.rows) == 1:
             text = f"suspect row at {f'{first} ({where})' if first else where}"
         else:
-            when = f"{first} to {last}" if first and last else f"{where} to {table.place(fault[-1])}"
-            text = f"past fault from {when} ({counted(len(fault), 'row')})"
-        if far[fault].any():
-            column = far[fault].sum(axis=0).argmax()
-            own = readings[fault, column]
-            reading = own[np.nan_to_num(np.abs(own - usual[column])).argmax()]
-            rate = "the rate of " if column in schema.counters else ""
-            text += f": {rate}{schema.names[column]}={reading:.10g} is far from what is usual"
-        notes.append(f"{text}; not learned")
-    if len(faults) > _MOST_FAULTS_TOLD:
-        notes.append(f"{counted(len(faults) - _MOST_FAULTS_TOLD, 'more suspect row or fault')} not learned")
+            when = f"{first} to {last}" if first and last else f"{where} to {table.place(fault.rows[-1])}"
+            text = f"past fault from {when} ({counted(len(fault.rows), 'row')})"
+        if fault.column is not None:
+            name = "the rate of " * fault.is_rate + schema.names[fault.column]
+            text += f": {name}={fault.reading:.10g} is far from what is usual"
+        notes.append(f"{'' if fault.group is None else f'{fault.group}: '}{text}; not learned")
+    if len(faults) > len(longest):
+        notes.append(f"{len(faults) - len(longest):,} more suspect rows or past faults not learned")
     return tuple(notes)
 
 

@@ -108,3 +108,15 @@ class Block:
             cells = self.cells(np.arange(len(self))[:, None], np.array(columns))
         mark = self.decimal.settle(cells, columns, self.layout.delimiter, self.place)
         return parse_numbers(cells, mark, units).reshape(len(self), len(columns))
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    """They must have one source and one layout."""
+    if len(blocks) == 1:
+        return blocks[0]
+    return replace(
+        blocks[0],
+        records=pl.concat([block.records for block in blocks], rechunk=True),
+        lines=np.concatenate([block.lines for block in blocks]),
+        faults=pl.concat([block.faults for block in blocks], rechunk=True),
+    )

@@ -3,25 +3,30 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 import polars as pl
 
+from immuno_cli.columns.fleets import find_group_columns
 from immuno_cli.columns.labels import LabelSet
 from immuno_cli.columns.schema import Habits, Schema
 from immuno_cli.columns.table import Table, find_columns
 from immuno_cli.errors import ImmunoError, counted, listing
 from immuno_cli.model.window_choice import AUTO_WINDOW
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
-from immuno_cli.reading.blocks import Block
+from immuno_cli.reading.blocks import Block, joined
 from immuno_cli.reading.categories import FirstRows
+from immuno_cli.reading.group_thinning import GroupThinner
 from immuno_cli.reading.layout import Layout
 from immuno_cli.reading.reader import TableReader
 from immuno_cli.reading.records import totals_pattern
 from immuno_cli.reading.sources import source_name
 from immuno_cli.reading.thinning import Piece, Thinner
 from immuno_cli.settings import Reading, Settings
+
+_HEAD_BYTES = 2**24
+_LONG_STRETCH = 50_000
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,9 @@ class Sample(Table):
     # Each row's number in the whole input. Each new file skips one, so that it does not continue the last.
     numbers_in_input: Ints
     rows_read: int
+    group_by: tuple[str, ...] = ()
+    # In a fleet, a row continues from the last of its own group.
+    own_breaks: Mask | None = None
 
     @property
     def names(self) -> Sequence[str]:
@@ -46,7 +54,7 @@ class Sample(Table):
 
     @property
     def breaks(self) -> Mask:
-        return np.diff(self.numbers_in_input, prepend=-2) > 1
+        return np.diff(self.numbers_in_input, prepend=-2) > 1 if self.own_breaks is None else self.own_breaks
 
     @property
     def notes(self) -> list[str]:
@@ -109,25 +117,65 @@ def read_sample(
     """Read to the end. Past the size limits, keep stretches of rows spread evenly over the input."""
     label_column = settings.label_column if normal_only else None
     labels = LabelSet(label_column, settings.normal_label) if label_column else None
-    thinner = Thinner(stretch=max(200, 5 * settings.window_rows), keep_all=whole)
-    first_rows = FirstRows(settings.categorical or (), settings.window or AUTO_WINDOW)
-    rows_read = number = 0
-    for file, path in enumerate(paths):
-        for block in _filled_rows(TableReader(path, reading, schema, progress=progress).blocks()):
-            rows = np.flatnonzero(labels.read(block)[0]) if labels else np.arange(len(block))
-            piece = Piece(file, block[rows], number + file + rows)
+    pieces = _pieces(paths, reading, schema, progress)
+    head = _head(pieces)
+    group_by = find_group_columns(_sample_of(head), settings) if head and not schema else ()
+    stretch = _LONG_STRETCH if settings.pivot else max(200, 5 * settings.window_rows)
+    fleet = GroupThinner(group_by, stretch, whole) if group_by and not settings.pivot else None
+    thinner, rows_read = Thinner(stretch, whole, long=bool(settings.pivot)), 0
+    first_rows = FirstRows(() if settings.pivot else settings.categorical, settings.window or AUTO_WINDOW)
+    any_rows = bool(head)
+    # Taken from the list, so that each can go once it is thinned.
+    for piece in chain((head.pop(0) for _ in range(len(head))), pieces):
+        rows = np.flatnonzero(labels.read(piece.block)[0]) if labels else np.arange(len(piece.block))
+        rows_read += len(rows)
+        if fleet:
+            fleet.add(piece, rows)
+        else:
+            piece = replace(piece, block=piece.block[rows], numbers=piece.numbers[rows])
             thinner.add(piece)
             first_rows.add(piece)
-            rows_read += len(rows)
-            number += len(block)
-    if labels and number:
+    if labels and any_rows:
         labels.check()
-    if not thinner.pieces:
-        wanted = "normal rows" if number else "rows"
-        raise ImmunoError(f"no {wanted} in {listing(map(source_name, paths))}")
-    pieces = first_rows.restored_to(thinner.pieces) if thinner.rows < rows_read else thinner.pieces
+    if not rows_read:
+        raise ImmunoError(f"no {'normal rows' if any_rows else 'rows'} in {listing(map(source_name, paths))}")
+    if fleet:
+        return replace(
+            _sample_of(fleet.pieces), rows_read=rows_read, group_by=group_by, own_breaks=fleet.breaks
+        )
+    thinned = thinner.rows < rows_read
+    sample = _sample_of(first_rows.restored_to(thinner.pieces) if thinned else thinner.pieces)
+    # The head of a file that is sorted by host may hold just one.
+    if thinned and not group_by and not schema:
+        group_by = find_group_columns(sample, settings)
+    return replace(sample, rows_read=rows_read, group_by=group_by)
+
+
+def _pieces(
+    paths: Sequence[str], reading: Reading, schema: Schema | None, progress: Callable[[int], None]
+) -> Iterator[Piece]:
+    number = 0
+    for file, path in enumerate(paths):
+        for block in _filled_rows(TableReader(path, reading, schema, progress=progress).blocks()):
+            yield Piece(file, block, number + file + np.arange(len(block)))
+            number += len(block)
+
+
+def _head(pieces: Iterator[Piece]) -> list[Piece]:
+    """The first pieces, from which a fleet is known before any row is dropped."""
+    head, rows, text_bytes = [], 0, 0.0
+    for piece in pieces:
+        head.append(piece)
+        rows, text_bytes = rows + len(piece.block), text_bytes + piece.block.records.estimated_size()
+        if rows > limits.SAMPLE_ROWS or text_bytes > _HEAD_BYTES:
+            break
+    return head
+
+
+def _sample_of(pieces: list[Piece]) -> Sample:
     parts = _joined(pieces)
-    return Sample([part.block for part in parts], np.concatenate([part.numbers for part in parts]), rows_read)
+    numbers = np.concatenate([part.numbers for part in parts])
+    return Sample([part.block for part in parts], numbers, len(numbers))
 
 
 def _filled_rows(blocks: Iterator[Block]) -> Iterator[Block]:
@@ -148,13 +196,7 @@ def _joined(pieces: list[Piece]) -> list[Piece]:
     parts = []
     for (file, _), group in groupby(pieces, lambda piece: (piece.file, piece.block.layout)):
         alike = list(group)
-        blocks = [piece.block for piece in alike]
-        block = replace(
-            blocks[0],
-            records=pl.concat([block.records for block in blocks], rechunk=True),
-            lines=np.concatenate([block.lines for block in blocks]),
-            faults=pl.concat([block.faults for block in blocks], rechunk=True),
-        )
+        block = joined([piece.block for piece in alike])
         numbers, rows = np.unique(np.concatenate([piece.numbers for piece in alike]), return_index=True)
         parts.append(Piece(file, block[rows], numbers))
     return parts

@@ -6,7 +6,7 @@ import numpy as np
 
 from immuno_cli import limits
 from immuno_cli.errors import ImmunoError
-from immuno_cli.numeric.arrays import Ints
+from immuno_cli.numeric.arrays import Floats, Ints, Mask
 from immuno_cli.reading.blocks import Block
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -32,6 +32,8 @@ class Thinner:
 
     stretch: int
     keep_all: bool
+    # Whether many rows will make one wide one.
+    long: bool = False
     pieces: list[Piece] = field(default_factory=list)
     share: float = 1.0
     rows: int = 0
@@ -47,8 +49,7 @@ class Thinner:
                 self._keep(old)
 
     def _keep(self, piece: Piece) -> None:
-        # Steps of the golden ratio are even at every share, and fall in with no period of the data.
-        chosen = np.flatnonzero(piece.numbers // self.stretch * _GOLDEN % 1 < self.share)
+        chosen = np.flatnonzero(is_kept(piece.numbers, self.stretch, self.share))
         if not len(chosen):
             return
         self.pieces.append(kept := piece[chosen])
@@ -56,16 +57,27 @@ class Thinner:
         self.text_bytes += int(kept.block.records.str.len_bytes().sum())
 
     def _too_large(self, width: int) -> bool:
+        check_kept(self.rows, width, self.text_bytes, self.keep_all)
         cells = self.rows * width
-        if self.text_bytes > limits.KEPT_BYTES:
-            raise ImmunoError(f"the rows that this job needs pass the limit of {limits.KEPT_BYTES >> 30} GiB")
-        if not self.keep_all:
-            large = self.rows > limits.SAMPLE_ROWS or cells > limits.SAMPLE_CELLS
-            large = large or self.text_bytes > limits.SAMPLE_BYTES
-            return large and self.rows > _LEAST_STRETCHES * self.stretch
-        if self.rows > limits.WHOLE_ROWS or cells > limits.WHOLE_CELLS:
-            raise ImmunoError(
-                f"this job keeps every row, up to a limit of {limits.WHOLE_ROWS:,} rows "
-                f"or {limits.WHOLE_CELLS:,} cells"
-            )
-        return False
+        large = (
+            cells > limits.FLEET_SAMPLE_CELLS
+            if self.long
+            else self.rows > limits.SAMPLE_ROWS or cells > limits.SAMPLE_CELLS
+        )
+        large = large or self.text_bytes > limits.SAMPLE_BYTES
+        return large and not self.keep_all and self.rows > _LEAST_STRETCHES * self.stretch
+
+
+def is_kept(numbers: Ints, stretch: int, share: Floats | float) -> Mask:
+    # Steps of the golden ratio are even at every share, and fall in with no period of the data.
+    return numbers // stretch * _GOLDEN % 1 < share
+
+
+def check_kept(rows: int, width: int, text_bytes: int, keep_all: bool) -> None:
+    if text_bytes > limits.KEPT_BYTES:
+        raise ImmunoError(f"the rows that this job needs pass the limit of {limits.KEPT_BYTES >> 30} GiB")
+    if keep_all and (rows > limits.WHOLE_ROWS or rows * width > limits.WHOLE_CELLS):
+        raise ImmunoError(
+            f"this job keeps every row, up to a limit of {limits.WHOLE_ROWS:,} rows "
+            f"or {limits.WHOLE_CELLS:,} cells"
+        )

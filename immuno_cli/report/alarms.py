@@ -14,6 +14,7 @@ ALARM = pl.Schema(
     {
         "row": pl.Int64,
         "time": pl.String,
+        "group": pl.String,
         "score": pl.Float64,
         "excess": pl.Float64,
         "level": pl.String,

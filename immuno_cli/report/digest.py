@@ -49,7 +49,9 @@ class Digest(Sink):
         # The time, as written, of each bucket's first row, and of the last row of all.
         self.times: dict[int, str | None] = {}
         self.last_time: str | None = None
-        on_a_plane = width == 2 and model.window == 1 and not model.schema.categorical.any()
+        on_a_plane = (
+            width == 2 and not model.fleet and model.window == 1 and not model.schema.categorical.any()
+        )
         self.samples = {Status.NORMAL: PointSample(), Status.ANOMALY: PointSample()} if on_a_plane else {}
 
     @property
@@ -84,11 +86,12 @@ class Digest(Sink):
         self.alarms.add_events(events)
 
     def _alarms_at(self, rows: Ints, block: Table, results: Results[Table]) -> pl.DataFrame:
-        schema, scores = self.model.schema, results.scores[rows].astype(float)
+        schema, scores, groups = self.model.schema, results.scores[rows].astype(float), results.rows.groups
         return pl.DataFrame(
             {
                 "row": self.rows + rows + 1,
                 "time": row_times(block, schema, rows),
+                "group": [groups.names[code] for code in groups.codes[rows]] if groups else None,
                 "score": scores,
                 "excess": scores - self.model.threshold,
                 "level": pl.Series(LEVELS).gather(results.levels[rows]),

@@ -12,6 +12,7 @@ from markupsafe import Markup
 from immuno_cli.atomic import replacing
 from immuno_cli.errors import counted, listing, printable
 from immuno_cli.jobs.evaluate import Evaluation
+from immuno_cli.jobs.summary import detector_count
 from immuno_cli.numeric.arrays import Mask
 from immuno_cli.report.comparison import MOST_SERIES, TITLES, bar_chart, series_of, sweep_chart
 from immuno_cli.report.curves import curve_charts
@@ -63,7 +64,7 @@ def _of_run(digest: Digest, labelled_anomalous: Mask | None = None) -> dict[str,
     return {
         "digest": digest,
         "model": digest.model,
-        "detectors": len(digest.model.detectors),
+        "detectors": detector_count(digest.model),
         "totals": digest.totals,
         "incidents": digest.alarms.gravest,
         "anomalies": digest.alarms.highest.to_dicts(),

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from immuno_cli.columns.pivot import Held
 from immuno_cli.errors import ImmunoError
 from immuno_cli.judging.incidents import Incidents
 from immuno_cli.judging.results import Totals
@@ -31,6 +32,8 @@ class State:
     unwritten_columns: tuple[str, ...] = ()
     # For each file that runs append to, how many of its bytes this state accounts for.
     output_sizes: dict[str, int] = field(default_factory=dict)
+    # Under --pivot, for each group: the last readings of its tags.
+    held: dict[str, Held] = field(default_factory=dict)
     # When rows last came, by the wall clock.
     last_arrival: float | None = None
 

@@ -14,7 +14,9 @@ from immuno_cli.errors import ImmunoError
 from immuno_cli.jobs.compare.baselines import run_baseline
 from immuno_cli.jobs.compare.plan import Case
 from immuno_cli.jobs.compare.splits import Labelled, Split, SplitRule, make_split
+from immuno_cli.jobs.fleet import fit_fleet
 from immuno_cli.jobs.quality import quality
+from immuno_cli.jobs.summary import detector_count
 from immuno_cli.jobs.workers import workers
 from immuno_cli.judging.judge import Judge
 from immuno_cli.model.fit import fit_model
@@ -75,14 +77,15 @@ def _run_immune(split: Split, recipe: Recipe, rule: SplitRule) -> dict[str, Any]
         # A table's rows are tested class by class, so a window over them would give the label away.
         recipe = replace(recipe, window=recipe.window_rows)
     started = time.perf_counter()
-    fitted = fit_model(split.train, split.schema, recipe.for_verdicts_only())
+    fit = fit_fleet if split.train.groups else fit_model
+    fitted = fit(split.train, split.schema, recipe.for_verdicts_only())
     trained = time.perf_counter()
     results = Judge(fitted.model).rows(split.test)
     finished = time.perf_counter()
     judged = split.counted & (results.status <= Status.ANOMALY)
     alarms = results.status == Status.ANOMALY
     return quality(split.anomalous[judged], alarms[judged], results.scores[judged]) | {
-        "detectors": len(fitted.model.detectors),
+        "detectors": detector_count(fitted.model),
         "coverage": fitted.generation.coverage,
         "train_seconds": trained - started,
         "detect_seconds": finished - trained,

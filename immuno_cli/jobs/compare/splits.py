@@ -1,17 +1,18 @@
 """Training and test rows from one labelled table, such that the test tells training nothing."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from immuno_cli.columns.encode import encode
+from immuno_cli.columns.encode import encode, with_own_categories
 from immuno_cli.columns.labels import is_normal, read_labels
 from immuno_cli.columns.rows import Rows
-from immuno_cli.columns.schema import UNSEEN, Schema
+from immuno_cli.columns.schema import Schema
 from immuno_cli.columns.table import Table
+from immuno_cli.columns.times import one_clock
 from immuno_cli.errors import ImmunoError
+from immuno_cli.model.parts import recoded
 from immuno_cli.numeric.arrays import Ints, Mask
 
 
@@ -26,11 +27,15 @@ class Labelled:
     labels: Ints
 
     @classmethod
-    def read(cls, table: Table, breaks: Mask, schema: Schema, label_column: str) -> "Labelled":
+    def read(cls, table: Table, breaks: Mask | None, schema: Schema, label_column: str) -> "Labelled":
         labels = read_labels(table, label_column)
         names = labels.drop_nulls().unique(maintain_order=True).to_list()
         numbers = labels.replace_strict(names, range(len(names)), default=-1, return_dtype=pl.Int64)
-        return cls(encode(table, schema, breaks), schema, tuple(names), numbers.to_numpy())
+        rows, order = encode(table, schema, breaks), np.arange(len(table))
+        # However a fleet's file is sorted, its earlier rows are to train.
+        if rows.groups and rows.times is not None:
+            order = np.argsort(one_clock(rows.times, schema.month_first), kind="stable")
+        return cls(rows[order], schema, tuple(names), numbers.to_numpy()[order])
 
 
 @dataclass(frozen=True)
@@ -67,18 +72,18 @@ def make_split(data: Labelled, self_label: str | None, share: float, rule: Split
         order, cut = _class_order(data, normal, rule.split == "random", seed), round(share * normal.sum())
         classes = np.where(normal, -1, data.labels)[order]
         schema = replace(data.schema, time_column=None)
-        test = Rows.of(data.rows.values[order], np.diff(classes, prepend=-1) != 0)
+        test = replace(data.rows[order], breaks=np.diff(classes, prepend=-1) != 0, times=None, clock=None)
 
     learned = np.flatnonzero(normal[order][:cut])
     if not len(learned):
         raise ImmunoError(
             "the split leaves no normal row to learn from; change train-share or split in --config"
         )
-    test, schema = _with_categories_of(test, schema, learned)
+    schema = with_own_categories(test.values[learned], whole := schema)
+    test = recoded(test, whole, schema)
     if rule.scale_on == "all":
         test = _in_unit_cube(test, schema)
-    after_skipped_rows = np.diff(learned, prepend=0) > 1
-    train = replace(test[learned], breaks=test.breaks[learned] | after_skipped_rows)
+    train = test.only(learned)
 
     counted = (normal | anomalous)[order]
     if rule.false_alarms_on == "held-out" and share < 1:
@@ -101,22 +106,6 @@ def _class_order(data: Labelled, normal: Mask, shuffled: bool, seed: int) -> Int
     if shuffled:
         selves = np.random.default_rng(seed).permutation(selves)
     return np.concatenate([selves, others[np.argsort(data.labels[others], kind="stable")]])
-
-
-def _with_categories_of(rows: Rows, schema: Schema, learned: Ints) -> tuple[Rows, Schema]:
-    """Number the categories as `train` would on these rows alone. Those that they lack become unseen."""
-    values, columns = rows.values.copy(), list(schema.columns)
-    for index in np.flatnonzero(schema.categorical):
-        names, codes = columns[index].categories, rows.values[:, index]
-        counts = Counter(names[int(code)] for code in codes[learned] if code >= 0)
-        if not counts:
-            values[:, index] = np.nan
-            continue
-        columns[index] = columns[index].ranking(counts, columns[index].slots)
-        new_codes = {name: code for code, name in enumerate(columns[index].categories)}
-        renumbered = np.array([new_codes.get(name, UNSEEN) for name in names])
-        values[codes >= 0, index] = renumbered[codes[codes >= 0].astype(int)]
-    return replace(rows, values=values), replace(schema, columns=tuple(columns))
 
 
 def _in_unit_cube(rows: Rows, schema: Schema) -> Rows:

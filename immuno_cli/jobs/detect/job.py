@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from immuno_cli.columns.pivot import Labels
 from immuno_cli.judging.walk import IncidentRule
 from immuno_cli.reading.sources import STDIN
 from immuno_cli.settings import Lasting, Reading
@@ -28,6 +29,8 @@ class Job:
     fail_on_incident: bool = False
     adapt: Lasting | None = None
     stale_after: float | None = None
+    # Those that --pivot is to keep.
+    labels: Labels | None = None
 
     @property
     def incident_rule(self) -> IncidentRule:

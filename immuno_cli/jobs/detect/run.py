@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from immuno_cli.errors import ImmunoError, listing
 from immuno_cli.jobs.detect.formats import Formatter
-from immuno_cli.jobs.detect.inputs import Inputs
+from immuno_cli.jobs.detect.inputs import Inputs, Place
 from immuno_cli.jobs.detect.interrupts import Interrupts
 from immuno_cli.jobs.detect.job import Job
 from immuno_cli.jobs.detect.outputs import open_output
@@ -20,7 +20,6 @@ from immuno_cli.judging.results import Results, Totals
 from immuno_cli.judging.sink import Sink
 from immuno_cli.model.model import Model
 from immuno_cli.reading.blocks import Block
-from immuno_cli.reading.following import Progress
 from immuno_cli.store.state import holding_state, save_state
 
 
@@ -77,7 +76,7 @@ class Detection:
         model, job = self.model, self.job
         self.state = state = stack.enter_context(holding_state(job.state, model))
         state.last_arrival = state.last_arrival or time.time()
-        self.inputs = Inputs(job, model.schema, state.progress, self.progress)
+        self.inputs = Inputs(job, model, Place(state.progress, state.held), self.progress)
         sizes = state.output_sizes if job.state else None
         self.output = stack.enter_context(open_output(job.output, sizes, job.live, job.form))
         # A pipe's events are awaited in their file, so they go below the old ones.
@@ -91,7 +90,7 @@ class Detection:
             self.formatter.continue_after(state.output_layout)
         # If this run is killed, the next must know where its output began.
         if job.state and state.output_sizes != self.output.sync() | self.events.sync():
-            self._save_state(state.progress)
+            self._save_state()
 
     def _judged(self) -> Generator[Results[Block] | Silence, None, None]:
         job = self.job
@@ -119,7 +118,7 @@ class Detection:
                 results.memory,
                 time.time(),
             )
-            self._save_state(self.inputs.progress_after.popleft())
+            self._save_state(self.inputs.places_after.popleft())
         for sink in self.sinks:
             sink.add(results, events)
         if self.job.live:
@@ -129,7 +128,7 @@ class Detection:
         assert self.job.stale_after
         with self.events.all_or_nothing():
             self._announce(self.state.incidents.grow_stale(self.job.stale_after))
-            self._save_state(self.state.progress)
+            self._save_state()
         if self.job.live:
             self._write_metrics()
 
@@ -158,7 +157,7 @@ class Detection:
             self._fall_silent()
         if missed := follower.progress.missed:
             self.tell(f"error: not judged: {'; '.join(missed)}")
-        self._save_state(replace(follower.progress, missed=()))
+        self._save_state(replace(self.inputs.place, progress=replace(follower.progress, missed=())))
         self.succeeded, self.missed_rows = follower.complete and not missed, bool(missed)
 
     def _refuse_partial_output(self) -> None:
@@ -175,10 +174,11 @@ class Detection:
         if events and self.job.incidents:
             self.events.write("".join(json.dumps(event.fields()) + "\n" for event in events).encode())
 
-    def _save_state(self, progress: Progress) -> None:
+    def _save_state(self, place: Place | None = None) -> None:
         if self.job.state:
             self.state.output_sizes = self.output.sync() | self.events.sync()
-            self.state.progress = progress
+            if place:
+                self.state.progress, self.state.held = place.progress, place.held
             if self.formatter and self.formatter.layout:
                 self.state.output_layout = self.formatter.layout
             save_state(self.state, self.job.state)

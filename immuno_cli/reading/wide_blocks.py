@@ -1,0 +1,50 @@
+"""For a model with a pivot: blocks of long rows as blocks of wide ones."""
+
+import numpy as np
+import polars as pl
+
+from immuno_cli.columns.decimals import DecimalMark
+from immuno_cli.columns.long_tables import time_order
+from immuno_cli.columns.pivot import Held, Labels, wide_names, widen
+from immuno_cli.columns.schema import Pivot
+from immuno_cli.errors import ImmunoError
+from immuno_cli.reading.blocks import Block
+from immuno_cli.reading.layout import Layout
+from immuno_cli.reading.records import as_record
+
+
+class Widener:
+    def __init__(self, pivot: Pivot, held: dict[str, Held], labels: Labels | None, may_sort: bool) -> None:
+        self._pivot, self.held, self._labels, self._may_sort = pivot, held, labels, may_sort
+        names = tuple(wide_names(pivot, labels))
+        self.layout = Layout(",", names, as_record(names, ","), len(names), 1)
+        self._last: Block | None = None
+        self._sorted = False
+
+    def next(self, block: Block) -> Block:
+        """Rows in another order than that of time can be sorted only if they are all in one block."""
+        order = time_order(block, self._pivot)
+        if self._sorted or (order is not None and (self._last or not self._may_sort)):
+            raise ImmunoError(
+                f"{block.source}: --pivot needs these rows in the order of their times; sort them first"
+            )
+        self._last, self._sorted = block, order is not None
+        return self._widen(block if order is None else block[order], final=False)
+
+    def rest(self) -> Block | None:
+        """The rows that were waiting for a later time."""
+        return self._widen(self._last[np.zeros(0, int)], final=True) if self._last else None
+
+    def _widen(self, block: Block, final: bool) -> Block:
+        wide, self.held = widen(block, self._pivot, self.held, final, self._labels)
+        cell = pl.all().fill_null("")
+        quoted = (
+            pl.when(cell.str.contains(r'[,"\r\n]'))
+            .then('"' + cell.str.replace_all('"', '""') + '"')
+            .otherwise(cell)
+        )
+        records = (
+            wide.frame.select(quoted.name.keep()).select(pl.concat_str(pl.all(), separator=",")).to_series()
+        )
+        lines = np.append(block.lines, self._last.lines[-1:] if self._last else [])[wide.origins].astype(int)
+        return Block(block.source, self.layout, DecimalMark("."), records, lines, wide.faults)
