@@ -144,6 +144,7 @@ def test_an_empty_event_cell_is_no_news(event):
         ([f"10.0.{row // 250}.{row % 250}" for row in ROW], False),
         ([f"{row * 2654435761:012x}" for row in ROW], False),
         ([f"visit {row}" for row in ROW], False),
+        ([f"00:01:{30 + 8 * z:02.0f}" for z in NOISE], True),
         (ROW, False),
     ],
 )

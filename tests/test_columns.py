@@ -63,7 +63,7 @@ def test_unseen_category_is_an_anomaly(algorithm):
     table = normal_table().with_columns(mode=np.where(ROW % 3, "run", "idle"), open=ROW % 7 < 3)
     kinds = trained(table, "--algorithm", algorithm, "--window", 1, "--max-detectors", 100)["column_kinds"]
     assert (kinds["mode"], kinds["open"]) == ("categorical", "boolean")
-    found = judged("a,b,mode,open\n10,100, RUN ,Yes\n10,100,fault,true\n")
+    found = judged("a,b,mode,open\n10,100, RUN \0,Yes\n10,100,fault,true\n")
     assert found.column("anomaly_status") == ["normal", "anomaly"]
     assert found.column("anomaly_reason")[1].startswith("mode")
 

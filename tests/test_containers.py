@@ -84,6 +84,10 @@ def test_compressed_output(suffix, library, model):
     assert library.decompress(Path(f"x.{suffix}").read_bytes()).decode() == plain
 
 
+def test_a_form_that_is_not_written_is_not_feigned(model):
+    assert ".xlsx is not written" in run("detect", model, "clean", "-o", "x.xlsx", status=2).err
+
+
 def test_parquet_output(model, monkeypatch):
     monkeypatch.setattr(packing, "_MOST_FRAMES", 1)
     run("detect", model, "clean", "clean", "-o", "x.parquet")

@@ -107,7 +107,7 @@ def test_a_category_that_sampling_drops_stays_known(monkeypatch, window):
 
 def test_parquet_with_long_text_comes_in_small_pieces():
     pl.DataFrame({"a": range(3_000)}).with_columns(text=pl.lit("x" * 8_000)).write_parquet("t")
-    pieces = list(read_bytes("t"))
+    pieces = list(read_bytes("t", Reading()))
     assert max(map(len, pieces)) < 2**20
     assert pl.read_csv(b"".join(pieces)).equals(pl.read_parquet("t"))
 

@@ -23,9 +23,9 @@ FIXTURES = ROOT / "tests" / "fixtures"
 MODELS = [model for model in sorted(FIXTURES.rglob("*.npz")) if model.with_suffix(".csv").exists()]
 
 
-def assert_results(output, expected, separator=","):
+def assert_results(output, expected, **form):
     assert_frame_equal(
-        pl.read_csv(output.encode(), separator=separator).select(expected.columns),
+        pl.read_csv(output.encode(), **form).select(expected.columns),
         expected,
         rel_tol=1e-4,
         abs_tol=1e-5,
@@ -63,7 +63,7 @@ def test_a_stored_state_goes_on_from_its_bookmarks_with_its_decimal_mark(folder)
     outcome = run(
         "detect", "model.npz", "log.csv.1", "log.csv", "--state", "log.state", "--incidents", "incidents"
     )
-    assert_results(outcome.out, pl.read_csv("later.csv"), separator="\t")
+    assert_results(outcome.out, pl.read_csv("later.csv"), separator="\t", decimal_comma=True)
     (stored,), closed = events("later.jsonl"), events("incidents")[-1]
     assert {key: closed[key] for key in stored} == stored | {"peak": pytest.approx(stored["peak"], rel=1e-4)}
 

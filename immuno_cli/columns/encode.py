@@ -26,6 +26,7 @@ def category_text(cells: pl.Series, boolean: bool = False) -> pl.Series:
     """One spelling for each category, or null for a missing one."""
     text = (
         cells.str.normalize("NFKC")
+        .str.strip_chars_end("\0 ")
         .str.strip_chars()
         .str.to_lowercase()
         .str.replace(r"^(-?\d+)[.,]0+$", "${1}")

@@ -74,7 +74,11 @@ def reason_against_numbers(name: str, numbers: Floats, timed: bool, unnamed_firs
 def _is_id(name: str, numbers: Floats) -> bool:
     if _SERIES.fullmatch(column_key(name)):
         return numbers.min() in (0, 1)
-    return bool(_ID.fullmatch(name)) and len(np.unique(numbers)) > min(len(numbers) / 2, 100)
+    if not _ID.fullmatch(name):
+        return False
+    # Up to 100 and with repeats, id is more likely the idle share of a processor.
+    distinct = len(np.unique(numbers))
+    return distinct > min(len(numbers) / 2, 100) and (numbers.max() > 100 or distinct == len(numbers))
 
 
 def _is_reference(name: str, numbers: Floats) -> bool:

@@ -13,9 +13,10 @@ from immuno_cli.columns.table import Table, find_columns, spread_cells
 from immuno_cli.errors import counted, listing
 from immuno_cli.judging.phrases import plain
 
-# A number at the start, a fraction anywhere or a duration; but no address, version or hexadecimal id.
-_AMOUNT = r"^([<>~≤≥=]+|[A-Z]{3} )? ?[-+]?\d+( ?[^\d.,:-]|$)|\d[.,]\d|^\d+:\d\d:\d\d$"
+# A number at the start or a fraction anywhere, but no address, version or hexadecimal id.
+_AMOUNT = r"^([<>~≤≥=]+|[A-Z]{3} )? ?[-+]?\d+( ?[^\d.,:-]|$)|\d[.,]\d"
 _CODE = r"(?i)\d\.\d+\.\d|^[0-9a-f-]{8,}$"
+_DURATION = r"^0?0:\d\d:\d\d"
 _MOST_CODES = 10
 
 
@@ -27,10 +28,11 @@ def _unwatched(table: Table, schema: Schema) -> Iterator[str]:
     categories = {column.name for column in schema.columns if column.kind == "categorical"}
     for place, name in enumerate(table.names):
         role = schema.left_out.get(name)
-        if role not in (Role.FREE_TEXT, Role.COUNTER) and name not in categories:
+        if role not in (Role.FREE_TEXT, Role.COUNTER, Role.TIMESTAMP) and name not in categories:
             continue
         cells = spread_cells(table, place)
-        amounts = cells.filter(cells.str.contains(_AMOUNT) & ~cells.str.contains(_CODE))
+        pattern = _DURATION if role is Role.TIMESTAMP else _AMOUNT
+        amounts = cells.filter(cells.str.contains(pattern) & ~cells.str.contains(_CODE))
         if len(amounts) < 0.2 * len(cells) or amounts.n_unique() <= _MOST_CODES:
             continue
         start = f"{name} looks like measurements, but is NOT WATCHED"

@@ -15,7 +15,7 @@ from immuno_cli.reading.lines import NOT_TEXT, UNDECODED
 from immuno_cli.reading.names import filled_names, fitted, with_groups
 from immuno_cli.reading.omissions import omitted_by_model, omitted_in
 from immuno_cli.reading.preamble import COMMENT, end_of_preamble, repeatable, rows_from
-from immuno_cli.reading.records import SPACES, quoted
+from immuno_cli.reading.records import SPACES, as_record
 from immuno_cli.reading.sniffing import guess_delimiter, guess_header, numeric_places
 from immuno_cli.settings import Reading
 
@@ -83,13 +83,12 @@ def find_layout(
 
 def _surplus(header: Row, lines: list[str], delimiter: str) -> int | None:
     """How many cells the header has that name no column of their own. None until a row shows it."""
-    if len(fitted(header, len(header.cells), delimiter).cells) == len(header.cells):
+    width = len(header.cells)
+    if len(fitted(header, width, delimiter).cells) == width:
         return 0
     for number, row in rows_from(lines, header.end, delimiter):
         if not re.match(COMMENT, lines[number]) and not row.describes(tuple(range(len(row.cells)))):
-            return len(header.cells) - len(
-                fitted(header, len(header.cells) - len(row.cells), delimiter).cells
-            )
+            return width - len(fitted(header, width - len(row.cells), delimiter).cells)
     return None
 
 
@@ -98,7 +97,7 @@ def _header_layout(header: Row, surplus: int, lines: list[str], delimiter: str, 
     written, named = lines[header.start : header.end], fitted(header, surplus, delimiter)
     text = "".join(written).rstrip("\r\n")
     if named.cells != split_head(written, delimiter, final=True)[0].cells:
-        text = delimiter.join(quoted(cell, delimiter) for cell in named.cells)
+        text = as_record(named.cells, delimiter)
     return Layout(
         delimiter, _header_names(named, source), text, len(named.cells), header.end, surplus=surplus
     )

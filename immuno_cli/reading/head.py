@@ -13,7 +13,7 @@ from immuno_cli.reading.records import SPACES, WORD
 _FIGURE = re.compile(r"[\s$€£(+−-]*[.,]?\d[\d \xa0\u202f.,:/'’TZ+)%€-]*([eE][+-]?\d+|[AP]M)?")
 _FAILED_READING = re.compile(r"(?i)^#|^[+-]?inf(inity)?$|err|fault|fail|bad|invalid|offline|timeout|missing")
 _QUANTITY = re.compile(rf"[+−-]?\d[\d.,]* ?{UNIT}")
-_TIME = re.compile(r"\d:\d\d|\d{4}|\d[-/.]\d\d?[-/.]\d|\d[ -][A-Za-z]{3}[ -]\d")
+_TIME = re.compile(r"\d:\d\d|\d[-/.]\d\d?[-/.]\d|\d[ -][A-Za-z]{3}[ -]\d")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d:\d\d( [AP]M)?")
 # A unit, or how a column is stored or summed up.
 _DESCRIPTION = re.compile(rf"{KNOWN_UNIT}|-|float\d*|double|int(eger)?\d*|avg|smp")
@@ -54,7 +54,7 @@ class Row:
     @property
     def time_place(self) -> int | None:
         return next(
-            (place for place, cell in enumerate(self.cells) if _TIME.search(cell) and not cell.isdigit()),
+            (place for place, cell in enumerate(self.cells) if _TIME.search(cell)),
             None,
         )
 
@@ -65,12 +65,12 @@ class Row:
 
     def describes(self, numeric: tuple[int, ...], time: int | None = None) -> bool:
         """Whether it has units or the like. In doubt not: data that is taken for those is lost."""
-        if any(self.figures) or any(map(_TIME.search, self.cells)):
+        if any(self.figures) or any(_TIME.search(cell) or re.search(r"\d{4}", cell) for cell in self.cells):
             return False
         if _RULE.fullmatch(" ".join(self.cells)):
             return True
         # A row of data would have a time, or at least a reading.
-        if time is not None and numeric and not self.all_failed:
+        if time is not None and numeric and len(self.cells) > max(numeric) and not self.all_failed:
             return any(self.cells[time : time + 1]) or not any(self.readings)
         words = [self.cells[place] for place in numeric if place < len(self.cells)]
         units = [word for word in words if word == "-" or word.lower() not in NO_NUMBER]

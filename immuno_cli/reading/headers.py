@@ -15,7 +15,7 @@ from immuno_cli.reading.layout import Layout
 from immuno_cli.reading.lines import BOM
 from immuno_cli.reading.names import filled_names, fitted
 from immuno_cli.reading.preamble import are_comments, are_repeats
-from immuno_cli.reading.records import SPACES, escaped, quoted, totals_pattern
+from immuno_cli.reading.records import SPACES, as_record, escaped, totals_pattern
 
 _NAMES_SOUGHT = 3
 
@@ -57,7 +57,7 @@ def _layout_below(text: str, delimiter: str, last: Layout) -> Layout | None:
         last,
         delimiter=delimiter,
         names=names,
-        header=text if row == written else delimiter.join(quoted(cell, delimiter) for cell in row.cells),
+        header=text if row == written else as_record(row.cells, delimiter),
         width=len(row.cells),
         starts_with_figure=last.starts_with_figure and keys[0] == last_keys[0],
         numeric=tuple(column for column, key in enumerate(keys) if key in numeric),

@@ -10,7 +10,7 @@ import polars as pl
 from immuno_cli import limits
 from immuno_cli.columns.schema import column_key
 from immuno_cli.reading.layout import Layout
-from immuno_cli.reading.records import quoted
+from immuno_cli.reading.records import as_record
 
 NOT_AN_OBJECT = "line cannot be read as a JSON object"
 _BLOCK_CELLS = 500_000
@@ -37,8 +37,7 @@ def layout_of(keys: Iterable[str], wanted: Sequence[str] = ()) -> Layout:
     names = list(keys)
     present = set(map(column_key, names))
     names += [name for name in wanted if column_key(name) not in present]
-    header = ",".join(quoted(name, ",") for name in names)
-    return Layout(",", tuple(names), header, len(names), skip=0, json=True)
+    return Layout(",", tuple(names), as_record(names, ","), len(names), skip=0, json=True)
 
 
 def convert(lines: pl.Series, layout: Layout, wanted: Sequence[str]) -> tuple[pl.Series, Layout]:
@@ -77,7 +76,7 @@ def _convert_alike(lines: pl.Series, names: Sequence[str]) -> pl.Series | None:
 def _record(cells: Collection[str]) -> str:
     record = ",".join(cells)
     plain = record.count(",") == len(cells) - 1 and '"' not in record and record.isprintable()
-    return record if plain else ",".join(quoted(cell, ",") for cell in cells)
+    return record if plain else as_record(cells, ",")
 
 
 def _as_spelled_in(names: Sequence[str], cells: dict[str, str]) -> dict[str, str]:

@@ -20,7 +20,7 @@ def fitted(header: Row, surplus: int, delimiter: str) -> Row:
     """The header with a name for each cell of the rows, if it has up to `surplus` cells more than they."""
     cells = ["time", *header.cells[1:]] if header.is_stamped else header.cells
     # The mark of a comment, as in "# a b" and "#fields a b". In CSV, # names the row numbers.
-    if surplus > 0 and delimiter.isspace() and re.fullmatch(r"#\w*:?", cells[0]) and len(cells) > 1:
+    if surplus > 0 and delimiter.isspace() and re.fullmatch(r"#\w*:?|%", cells[0]) and len(cells) > 1:
         cells, surplus = cells[1:], surplus - 1
     # In aligned rows a date and its time of day are one cell.
     for place, pair in enumerate(pairwise(cells) if surplus > 0 and delimiter == SPACES else ()):

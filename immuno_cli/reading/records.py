@@ -3,6 +3,8 @@
 A quote is special only at the start of a cell, as in spreadsheets, so 5" of pipe is plain text.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
@@ -27,6 +29,10 @@ def totals_pattern(delimiter: str) -> str:
 def quoted(cell: str, delimiter: str) -> str:
     special = delimiter in cell or '"' in cell or "\n" in cell or "\r" in cell
     return '"' + cell.replace('"', '""') + '"' if special else cell
+
+
+def as_record(cells: Iterable[str], delimiter: str) -> str:
+    return delimiter.join(quoted(cell, delimiter) for cell in cells)
 
 
 def split_cells(records: pl.Series, delimiter: str) -> tuple[pl.Series, Ints]:

@@ -7,7 +7,7 @@ from immuno_cli.columns.schema import ALL_RESULT_COLUMNS, column_key
 from immuno_cli.columns.table import column_text, find_columns
 from immuno_cli.reading.blocks import Block
 from immuno_cli.reading.layout import Layout
-from immuno_cli.reading.records import SPACES, quoted
+from immuno_cli.reading.records import SPACES, as_record, quoted
 
 
 def without_results(layout: Layout) -> Layout:
@@ -15,8 +15,7 @@ def without_results(layout: Layout) -> Layout:
     names = tuple(name for name in layout.names if column_key(name) not in ALL_RESULT_COLUMNS)
     if names in (layout.names, ()):
         return layout
-    header = layout.delimiter.join(quoted(name, layout.delimiter) for name in names)
-    return Layout(layout.delimiter, names, header, len(names), layout.skip)
+    return Layout(layout.delimiter, names, as_record(names, layout.delimiter), len(names), layout.skip)
 
 
 def csv_cells(block: Block, added: pl.DataFrame, layout: Layout, decimal_comma: bool) -> pl.DataFrame:

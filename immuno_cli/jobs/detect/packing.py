@@ -13,18 +13,23 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
+from immuno_cli.errors import ImmunoError
+
 _COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
     # Without a name and a time, the same rows make the same file.
     ".gz": lambda stream: gzip.GzipFile("", "wb", 6, stream, mtime=0),
     ".bz2": partial(bz2.BZ2File, mode="wb"),
     ".xz": partial(lzma.LZMAFile, mode="wb", preset=1),
 }
+_NOT_WRITTEN = (".xlsx", ".zip", ".zst")
 _MOST_FRAMES, _PART_BYTES = 1_000, 2**23
 
 
 def form_of(path: str) -> str:
     """The form that a file's name asks for."""
     name = Path(path.lower())
+    if name.suffix in _NOT_WRITTEN:
+        raise ImmunoError(f"{path}: {name.suffix} is not written; name a .csv, .csv.gz or .parquet file")
     suffix = Path(name.stem).suffix if name.suffix in _COMPRESSORS else name.suffix
     return {".jsonl": "jsonl", ".parquet": "parquet"}.get(suffix, "csv")
 
