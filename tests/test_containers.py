@@ -48,7 +48,22 @@ def test_a_workbook_gives_the_clean_result(model, workbook):
     assert "Date (time), Time (time)" in run("train", workbook, "-o", "m.npz").out
 
 
+def test_numbers_that_a_workbook_holds_as_text(model):
+    def read(*rows, status=0):
+        with xlsxwriter.Workbook("t.xlsx") as book:
+            sheet = book.add_worksheet()
+            for number, row in enumerate([("a", "b"), *rows]):
+                sheet.write_row(number, 0, row)
+        return run("detect", model, "t.xlsx", "--format", "jsonl", status=status)
+
+    found = pl.read_ndjson(read(("1.503,77", 100), ("1.541", 1.234)).out.encode())
+    assert found.select("a", "b").rows() == [(1503.77, 100), (1541, 1.234)]
+    assert "--decimal" in read(("1,234", 100), status=2).err
+
+
 def test_another_sheet(model, workbook):
+    run("train", write("t", "x\n1\n2\n4\n" + "3\n" * 9), "-o", "x.npz")
+    assert "see --sheet) has no column x" in run("detect", "x.npz", workbook, status=2).err
     for sheet in ("faults", 2):
         assert run("detect", model, workbook, "--sheet", sheet).column("anomaly_status") == ["anomaly"]
     assert "Week, Faults" in run("detect", model, workbook, "--sheet", "x", status=2).err

@@ -87,5 +87,9 @@ def test_the_model_remembers_that_rows_leave_off_their_last_cell():
     assert judged.column("anomaly_status") == ["normal", "normal"]
 
 
+def test_words_after_a_time_of_day_are_data_where_all_rows_are_so():
+    assert len(read_sample([write("t", rows("{t:%X},run,open"))], Reading(), Settings())) == COUNT
+
+
 def test_aligned_rows_that_lack_some_cell_are_refused():
     assert "2 cells where 3" in run("train", write("t", "a b c\n" + rows("{a} {b}")), "-o", "m", status=2).err

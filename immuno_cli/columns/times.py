@@ -124,10 +124,8 @@ def times_and_clocks(cells: pl.Series) -> tuple[Floats, Floats]:
 
 def joined_times(dates: pl.Series, times: pl.Series) -> pl.Series:
     """Spreadsheets give a date the time of midnight. Half a time is none."""
-    dates, times = (
-        dates.str.strip_chars().str.replace(r"[ T]00:00(:00(\.0+)?)?$", ""),
-        times.str.strip_chars(),
-    )
+    dates = dates.str.strip_chars().str.replace(r"[ T]00:00(:00(\.0+)?)?$", "")
+    times = times.str.strip_chars()
     return (dates + " " + times).set(((dates == "") | (times == "")).fill_null(True), None)
 
 

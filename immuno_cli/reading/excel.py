@@ -1,37 +1,44 @@
 """A sheet of an Excel workbook, turned into CSV."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator
+from functools import partial
 
 import polars as pl
 
 from immuno_cli import limits
+from immuno_cli.columns.numbers import TWO_WAYS
 from immuno_cli.errors import ImmunoError, listing
+from immuno_cli.settings import Reading
 
 _PIECE_CELLS = 50_000
 # Excel's day 0, on which a time of day without a date falls.
 _NO_DATE = "1899-12-31 "
 
 
-def sheet_as_csv(content: bytes, sheet: str | None, source: str) -> Iterator[bytes]:
+def sheet_as_csv(content: bytes, reading: Reading, source: str) -> Iterator[bytes]:
     """Every cell, so that titles and units are found as in any other file."""
     import fastexcel
 
     _check_workbook(content, source)
     try:
         book = fastexcel.read_excel(content)
-        name = _sheet_name(book.sheet_names, sheet, source)
-        texts = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-        numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+        name = _sheet_name(book.sheet_names, reading.sheet, source)
+        load = partial(book.load_sheet, name, header_row=None, skip_rows=0)
+        texts, numbers = load(dtypes="string").to_polars(), load(dtypes="float").to_polars()
+        cells = pl.DataFrame([_cells(text, numbers[text.name]) for text in texts if text.count()])
+        if reading.decimal == "," or any(column.str.contains(r"\d,\d").any() for column in cells):
+            # Numbers that are stored as such have a truth value, and those in texts have none.
+            stored = load(dtypes="boolean").to_polars()
+            cells = pl.DataFrame([_unambiguous(own, stored[own.name].is_not_null()) for own in cells])
     except fastexcel.FastExcelError as error:
         raise ImmunoError(f"{source} cannot be read as a workbook: {str(error).splitlines()[0]}") from None
-    if columns := [_cells(text, numbers[text.name]) for text in texts if text.count()]:
-        cells = pl.DataFrame(columns)
-        for piece in cells.iter_slices(_PIECE_CELLS // cells.width + 1):
-            lines = piece.select(pl.all().replace("", None)).write_csv(include_header=False)
-            # An empty row is a blank line.
-            yield pl.Series([lines]).str.replace_all(r"(?m)^,+$", "")[0].encode()
+    for piece in cells.iter_slices(_PIECE_CELLS // max(cells.width, 1) + 1):
+        lines = piece.select(pl.all().replace("", None)).write_csv(include_header=False)
+        # An empty row is a blank line.
+        yield re.sub(r"(?m)^,+$", "", lines).encode()
 
 
 def _check_workbook(content: bytes, source: str) -> None:
@@ -55,3 +62,8 @@ def _cells(texts: pl.Series, numbers: pl.Series) -> pl.Series:
     """As text, a number is cut to nine decimals."""
     cut = (texts.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     return numbers.cast(pl.String).zip_with(cut, texts.str.strip_prefix(_NO_DATE))
+
+
+def _unambiguous(cells: pl.Series, is_number: pl.Series) -> pl.Series:
+    """Beside texts with decimal commas, 1.234 would be more than a thousand, but 1.2340 is not."""
+    return (cells + "0").zip_with(is_number & cells.str.contains(f"^-?{TWO_WAYS}$").fill_null(False), cells)

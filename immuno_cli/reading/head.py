@@ -53,10 +53,7 @@ class Row:
 
     @property
     def time_place(self) -> int | None:
-        return next(
-            (place for place, cell in enumerate(self.cells) if _TIME.search(cell)),
-            None,
-        )
+        return next((place for place, cell in enumerate(self.cells) if _TIME.search(cell)), None)
 
     @property
     def all_failed(self) -> bool:

@@ -49,7 +49,7 @@ class TableReader:
         self.position.decimal.doubts_point = bool(schema and schema.habits.decimal_comma)
         self._wanted = schema.names if schema else []
         self._can_look_ahead = position is None and is_regular_file(path)
-        self._unread = b""
+        self._unread, self._hint = b"", ""
 
     def blocks(self, growing: bool = False) -> Iterator[Block]:
         """In a growing file a last line without a line end is taken to be half written, and left."""
@@ -69,10 +69,9 @@ class TableReader:
         lone_header = self.position.layout is None and self._unread.endswith(LINE_ENDS)
         return bool(self._unread.strip()) and not lone_header
 
-    def _expect_csv(self, header: bool | None) -> None:
-        """Parquet and workbooks arrive as CSV whose separator and decimal mark need not be guessed."""
-        self.reading = Reading(delimiter=",", decimal=".", header=header)
-        self.position.decimal.mark = "."
+    def _expect_csv(self, reading: Reading, hint: str) -> None:
+        self.reading, self._hint = reading, hint
+        self.position.decimal.mark = reading.decimal or self.position.decimal.mark
 
     def _whole_rows(self, final: bool, ended: bool) -> Iterator[Block]:
         """`final` says that this run reads no more, and `ended` that no more will be written."""
@@ -141,7 +140,7 @@ class TableReader:
             raise ImmunoError(f"{self.source} is a JSON array; give one object a line, as jq -c '.[]' does")
         if lines and len(lines[0]) > limits.RECORD_BYTES:
             raise ImmunoError(f"{self.source}, line 1: {TOO_LONG}")
-        return find_layout(lines, final, self.reading, self.schema, self.source)
+        return find_layout(lines, final, self.reading, self.schema, self.source + self._hint)
 
     def _json_layout(self, lines: list[str], growing: bool) -> Layout | None:
         keys = json_lines.first_keys(lines, self._wanted)

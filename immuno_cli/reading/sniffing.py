@@ -93,7 +93,7 @@ def _data_rows(rows: list[Row]) -> list[bool]:
     words_first = _mostly(body, lambda row: row.starts_with_word, 0.2)
 
     def is_data(row: Row) -> bool:
-        if row.is_stamped or (row.starts_with_word and not words_first):
+        if (row.is_stamped and len(numeric) > 1) or (row.starts_with_word and not words_first):
             return False
         # Rows may leave off their last cells, and a figure at the start tells those from export details.
         if len(row.cells) != len(body[0].cells):
@@ -146,9 +146,8 @@ def _names_above_data(rows: list[Row], delimiter: str) -> Row | None:
 
 
 def _is_units(row: Row) -> bool:
-    return all(_SURE_UNIT.fullmatch(cell) for cell in row.cells if len(cell) > 4) and any(
-        map(_SURE_UNIT.fullmatch, row.cells)
-    )
+    long_cells = [cell for cell in row.cells if len(cell) > 4]
+    return any(map(_SURE_UNIT.fullmatch, row.cells)) and all(map(_SURE_UNIT.fullmatch, long_cells))
 
 
 def _reads_as_names(header: Row) -> bool:

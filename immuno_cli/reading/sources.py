@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -53,12 +54,15 @@ def is_regular_file(path: str) -> bool:
 
 
 def read_bytes(
-    path: str, reading: Reading, start: int = 0, on_csv: Callable[[bool | None], None] = lambda header: None
+    path: str,
+    reading: Reading,
+    start: int = 0,
+    on_csv: Callable[[Reading, str], None] = lambda form, hint: None,
 ) -> Iterator[bytes]:
     """The text from byte `start` on, in pieces as they become available.
 
-    Parquet and workbooks become CSV, so that they give the same results. `on_csv` is told first, and
-    whether that has a header.
+    Parquet and workbooks become CSV, so that they give the same results. `on_csv` is first told
+    how to read that, and a hint for where its columns are not found.
     """
     encoding = reading.encoding
     try:
@@ -73,11 +77,13 @@ def read_bytes(
                 stream = stack.enter_context(unpack(stream))
             pieces: Iterable[bytes] = iter(lambda: stream.read1(_READ_BYTES), b"")
             if is_parquet(stream.peek(1)):
-                on_csv(True)
+                on_csv(Reading(delimiter=",", decimal=".", header=True), "")
                 pieces = as_csv(stream)
             elif stream.peek(1).startswith(_ZIP):
-                on_csv(reading.header)
-                pieces = sheet_as_csv(stream.read(), reading.sheet, source_name(path))
+                on_csv(
+                    replace(reading, delimiter=","), "" if reading.sheet else " (first sheet; see --sheet)"
+                )
+                pieces = sheet_as_csv(stream.read(), reading, source_name(path))
             elif encoding != "utf-8":
                 pieces = (text.encode() for text in codecs.iterdecode(pieces, encoding, MARK_UNDECODED))
             elif start and not unpack:
