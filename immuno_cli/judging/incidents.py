@@ -1,93 +1,27 @@
-"""Alarms grouped into incidents, each announced once when it opens and once when it closes."""
+"""The incidents of a run: of its one series, or of each group of its fleet."""
 
-from collections import Counter
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from immuno_cli.columns.table import Table, row_times
+from immuno_cli.columns.times import one_clock
+from immuno_cli.judging.events import Account, Announcements, Event, Incident, Watch
+from immuno_cli.judging.notable import Notable
 from immuno_cli.judging.results import Results
-from immuno_cli.model.cuts import LEVELS
-from immuno_cli.model.model import Model
+from immuno_cli.judging.roll_call import Passing, RollCall
+from immuno_cli.judging.silences import Silences, fall_silent, left_behind, longest_silence, span
+from immuno_cli.judging.walk import IncidentRule, Walk
+from immuno_cli.model.excursions import Alert
+from immuno_cli.model.model import Model, Status
+from immuno_cli.model.parts import Part
+from immuno_cli.model.signals import sources
+from immuno_cli.numeric.arrays import Floats, Ints, Mask
+from immuno_cli.settings import written
 from immuno_cli.stored import stored
 
-_COLUMNS_NAMED = 3
-
-
-@dataclass(frozen=True)
-class IncidentRule:
-    # The most quiet rows between two alarms of one incident.
-    gap: int = 10
-    least_alarms: int = 1
-
-
-@dataclass(frozen=True)
-class _Alarms:
-    """The alarms of one block of rows."""
-
-    rows: list[int]
-    times: list[str | None]
-    scores: list[float]
-    levels: list[int]
-    reasons: list[str]
-    # The column that each reason names first.
-    columns: list[str]
-    threshold: float
-
-
-@stored("incident")
-@dataclass
-class Incident:
-    start_row: int
-    start_time: str | None
-    peak: float
-    end_row: int = 0
-    end_time: str | None = None
-    alarms: int = 0
-    level: int = 0
-    # How often each column was named first.
-    blamed: dict[str, int] = field(default_factory=dict)
-    announced: bool = False
-    # At the peak.
-    reason: str | None = None
-    # The sum of the scores above the threshold, by which a short spike and a long drift both outrank a blip.
-    excess: float = 0.0
-
-    def add(self, alarms: _Alarms, start: int, stop: int) -> None:
-        scores = alarms.scores[start:stop]
-        self.end_row, self.end_time = alarms.rows[stop - 1], alarms.times[stop - 1]
-        if max(scores) > self.peak or self.reason is None:
-            self.reason = alarms.reasons[start + scores.index(max(scores))]
-        self.alarms += len(scores)
-        self.peak = max(self.peak, *scores)
-        self.excess += sum(scores) - len(scores) * alarms.threshold
-        self.level = max(self.level, *alarms.levels[start:stop])
-        self.blamed = dict(Counter(self.blamed) + Counter(alarms.columns[start:stop]))
-
-
-@dataclass(frozen=True)
-class Event:
-    name: str
-    number: int
-    # As it stood then.
-    incident: Incident
-
-    def fields(self) -> dict[str, Any]:
-        incident, closed = self.incident, self.name == "close"
-        return {
-            "event": self.name,
-            "incident": self.number,
-            "start": incident.start_time or incident.start_row,
-            "end": (incident.end_time or incident.end_row) if closed else None,
-            "start_row": incident.start_row,
-            "end_row": incident.end_row if closed else None,
-            "alarms": incident.alarms,
-            "peak": float(f"{incident.peak:.7g}"),
-            "level": LEVELS[incident.level],
-            "columns": [column for column, _ in Counter(incident.blamed).most_common(_COLUMNS_NAMED)],
-        }
+_NEVER = 2**62
 
 
 @stored("incidents")
@@ -97,51 +31,166 @@ class Incidents:
 
     rows: int = 0
     announced: int = 0
-    current: Incident | None = None
+    # Of the one series, or of a fleet as a whole.
+    whole: Watch = field(default_factory=Watch)
+    groups: dict[str, Watch] = field(default_factory=dict)
+    roll_call: RollCall = field(default_factory=RollCall)
+
+    @property
+    def open(self) -> list[Incident]:
+        found = [incident for watch in (self.whole, *self.groups.values()) for incident in watch.open]
+        return sorted(found, key=lambda incident: incident.number or 0)
 
     def observe(self, model: Model, results: Results[Table], rule: IncidentRule) -> list[Event]:
-        """The events of the next rows. They do not depend on how the series is cut into blocks."""
-        places = results.alarms
-        alarms = _Alarms(
-            (places + self.rows + 1).tolist(),
-            row_times(results.table, model.schema, places),
-            results.scores[places].tolist(),
-            results.levels[places].tolist(),
-            results.reasons.gather(places).to_list(),
-            results.leading_columns.to_list(),
-            model.threshold,
-        )
-        starts = np.flatnonzero(np.diff(places, prepend=-np.inf) - 1 > rule.gap).tolist()
-        events = []
-        for start, stop in pairwise([*starts, len(places)]):
-            events += self._close_before(alarms.rows[start], rule) + self._add(alarms, start, stop, rule)
+        """The events of the next rows. They do not depend on how the input is cut into blocks."""
+
+        def time_of(place: int) -> str | None:
+            return row_times(results.table, model.schema, np.array([place]))[0]
+
+        events, automatic = Announcements(), rule.least_alarms is None
+        silences = Silences(self.rows, time_of, events)
+        self._meet_groups(model, results.parts, silences)
+        passing = self._call_roll(model, results)
+        # A silence that was told already ends with the next row, and is not told again as a gap.
+        told = {int(part.places[0]) for part in results.parts if self._watch(part).silence}
+        told |= {0} if self.whole.silence else set()
+        silences.end(self.whole, 0)
+        for part in results.parts:
+            silences.end(self._watch(part), int(part.places[0]))
+        if automatic:
+            self._find_silences(model, results.parts, passing, silences, told)
+        self._note_last_rows(model, results, passing)
+
+        alerts = [
+            _alerts(self._watch(part), part, judged, results) if automatic else []
+            for part, judged in zip(results.parts, results.judged, strict=True)
+        ]
+        notable = Notable(model, results, alerts)
+        for part, own in zip(results.parts, alerts, strict=True):
+            Walk(
+                self._watch(part), part, self.rows + 1 + part.places, notable, rule, time_of, events
+            ).through(own)
         self.rows += len(results.status)
-        return events + self._close_before(self.rows + 1, rule)
+        return self._numbered(events)
+
+    def grow_stale(self, seconds: float) -> list[Event]:
+        """No row has come for so long, by the wall clock."""
+        events = Announcements()
+        fall_silent(self.whole, None, self.rows, f"no new rows for {written(seconds)}", events)
+        return self._numbered(events)
+
+    def end_input(self, model: Model) -> list[Event]:
+        """Where groups come one after the other, only the end shows which of them have stopped early."""
+        events, latest = Announcements(), self.roll_call.latest
+        for group, watch in self.groups.items() if latest and not self.roll_call.in_turns else ():
+            if (
+                latest
+                and watch.last_seconds
+                and latest - watch.last_seconds > longest_silence(model.of(group))
+            ):
+                fall_silent(watch, group, self.rows, left_behind(model.of(group)), events)
+        return self._numbered(events)
 
     def closing(self) -> list[Event]:
-        """What would be announced if the input ended here."""
-        return (
-            [Event("close", self.announced, self.current)] if self.current and self.current.announced else []
+        """What would be announced if no more input were to come."""
+        return [
+            Event("close", self.rows, incident, incident.at_peak, "end-of-input") for incident in self.open
+        ]
+
+    def _watch(self, part: Part) -> Watch:
+        return self.whole if part.group is None else self.groups[part.group]
+
+    def _numbered(self, announcements: Announcements) -> list[Event]:
+        events = announcements.in_order(self.announced)
+        self.announced += sum(event.name == "open" for event in events)
+        return events
+
+    def _meet_groups(self, model: Model, parts: Sequence[Part], block: Silences) -> None:
+        """Announce, once, each group that training did not know."""
+        if not (fleet := model.fleet):
+            return
+        self.groups = self.groups or {group: Watch() for group in fleet.expected}
+        for part in parts:
+            if part.group is None or part.group in self.groups:
+                continue
+            # It cannot be missed before it has come.
+            self.groups[part.group] = Watch(seen_at=_NEVER)
+            if part.group not in fleet.members and part.group not in fleet.small:
+                row, time = self.rows + int(part.places[0]) + 1, block.time_of(int(part.places[0]))
+                account = Account("a new group, judged by what the fleet has in common", problem="new-group")
+                incident = Incident(row, time, end_row=row, end_time=time, at_peak=account, group=part.group)
+                block.events.tell(row, incident, account)
+                block.events.close(row, incident, account, "new-normal")
+
+    def _call_roll(self, model: Model, results: Results[Table]) -> Passing | None:
+        rows = results.rows
+        if not rows.groups or rows.times is None:
+            return None
+        return self.roll_call.observe(
+            one_clock(rows.times, model.schema.month_first), rows.groups, longest_silence(model)
         )
 
-    def _close_before(self, row: int, rule: IncidentRule) -> list[Event]:
-        if not self.current or row - self.current.end_row - 1 <= rule.gap:
-            return []
-        events, self.current = self.closing(), None
-        return events
+    def _find_silences(
+        self, model: Model, parts: Sequence[Part], passing: Passing | None, silences: Silences, told: set[int]
+    ) -> None:
+        for part in parts:
+            for own, length in part.followed.outages.items():
+                place, reason = int(part.places[own]), f"no rows for {span(length, part.model)}"
+                if place in told:
+                    continue
+                if not passing or not passing.in_turns[place]:
+                    silences.gap(
+                        self._watch(part),
+                        part.group,
+                        int(part.places[own - 1]) if own else None,
+                        place,
+                        reason,
+                    )
+                elif passing.after_gap[place]:
+                    silences.gap(self.whole, None, place - 1 if place else None, place, reason)
+        if passing and passing.in_turns.any():
+            places: dict[str | None, list[Ints]] = {}
+            for part in parts:
+                places.setdefault(part.group, []).append(part.places)
+            for group, watch in self.groups.items():
+                own_places = np.concatenate(places.get(group, [np.zeros(0, int)]))
+                if len(own_places) and own_places[0] in told:
+                    watch.seen_at = _NEVER
+                silences.behind_others(watch, group, model.of(group), own_places, passing)
 
-    def _add(self, alarms: _Alarms, start: int, stop: int, rule: IncidentRule) -> list[Event]:
-        """Take in alarms that belong together."""
-        if self.current is None:
-            self.current = Incident(alarms.rows[start], alarms.times[start], alarms.scores[start])
-        incident, events = self.current, []
-        # The opening tells only of the alarms up to the one that caused it.
-        opening = start + max(rule.least_alarms - incident.alarms, 1)
-        if not incident.announced and opening <= stop:
-            incident.add(alarms, start, opening)
-            incident.announced, start = True, opening
-            self.announced += 1
-            events.append(Event("open", self.announced, replace(incident)))
-        if start < stop:
-            incident.add(alarms, start, stop)
-        return events
+    def _note_last_rows(self, model: Model, results: Results[Table], passing: Passing | None) -> None:
+        series = [(self._watch(part), part.places) for part in results.parts]
+        series.append((self.whole, np.arange(len(results.status))))
+        lasts = np.array([places[-1] for _, places in series])
+        for (watch, places), last, time in zip(
+            series, lasts.tolist(), row_times(results.table, model.schema, lasts), strict=True
+        ):
+            watch.last_row, watch.last_time = self.rows + last + 1, time
+            if len(judged := places[results.status[places] <= Status.ANOMALY]):
+                watch.last_score = float(results.scores[judged[-1]])
+            if passing and results.rows.times is not None:
+                seconds = float(one_clock(results.rows.times[last : last + 1], model.schema.month_first)[0])
+                watch.seen_at, watch.last_seconds = (
+                    int(passing.ticks[last]),
+                    None if np.isnan(seconds) else seconds,
+                )
+
+
+def _alerts(watch: Watch, part: Part, slices: Sequence[Floats], results: Results[Table]) -> list[Alert]:
+    model, status = part.model, results.status[part.places]
+    if not model.norms or not (memory := (None if part.fresh else watch.excursions) or model.excursions):
+        return []
+    judged, readings = np.concatenate(slices), part.followed.track.observed[-len(status) :]
+    shown = sources(model.norms, judged, readings, results.scores[part.places])
+    alerts, watch.excursions = memory.observe(
+        shown, _within_ranges(model, judged, np.flatnonzero(status == Status.ANOMALY))
+    )
+    return [alert for alert in alerts if status[alert.row] != Status.INVALID]
+
+
+def _within_ranges(model: Model, judged: Floats, rows: Ints) -> Mask:
+    """The alarms for which the score must speak. A number outside its range is its own column's signal."""
+    values, alarms = judged[rows], np.zeros(len(judged), bool)
+    outside = ((values < model.guards.low) | (values > model.guards.high)) & ~model.schema.categorical
+    alarms[rows] = ~outside.any(axis=1)
+    return alarms

@@ -12,30 +12,38 @@ import numpy as np
 from immuno_cli.columns.encode import encode
 from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.table import Table
+from immuno_cli.errors import ImmunoError
 from immuno_cli.judging.causes import Causes, explain
 from immuno_cli.judging.phrases import FINDING, findings_of
 from immuno_cli.judging.results import Results
-from immuno_cli.model.memory import Memory, advance
 from immuno_cli.model.model import Model, Status
-from immuno_cli.model.track import Track
-from immuno_cli.numeric.arrays import Floats, Ints
+from immuno_cli.model.parts import AnyMemory, Part, parts_of
+from immuno_cli.numeric.arrays import Floats
 from immuno_cli.read_ahead import ReadAhead
+from immuno_cli.settings import Lasting, written
 
 _SLICE_CELLS = 200_000
 _LEAST_SLICE_ROWS = 768
+_GROUP_ROWS, _FLEET_CELLS = 4_000, 4_000_000
 AnyTable = TypeVar("AnyTable", bound=Table)
 Source = TypeVar("Source", bound=Table | None)
 
 
 class Judge:
-    def __init__(self, model: Model, threads: int = 1, reasons: bool = True) -> None:
+    def __init__(
+        self, model: Model, threads: int = 1, reasons: bool = True, lasting: Lasting | None = None
+    ) -> None:
+        """With `lasting`, a change that lasts so long becomes normal."""
+        self.lasting = lasting
+        if lasting:
+            _check_adapts(model, lasting)
         self.model, self.threads, self.reasons = model, threads, reasons
         # Once glibc has freed an array this large, it reuses memory for smaller ones instead of mapping
         # fresh pages for each, which saves a tenth of the time.
         np.empty(2**22, np.uint8)
 
     def tables(
-        self, tables: Iterable[AnyTable], memory: Memory | None = None
+        self, tables: Iterable[AnyTable], memory: AnyMemory = None
     ) -> Generator[Results[AnyTable], None, None]:
         """The results of each table of a series, in order. `memory` is from the rows before them."""
         return self._run(((table, encode(table, self.model.schema)) for table in tables), memory)
@@ -46,14 +54,11 @@ class Judge:
         return results
 
     def slices(self, count: int) -> list[slice]:
-        """Even parts of so many rows, each small enough for the cache."""
-        model = self.model
-        most = max(_SLICE_CELLS // len(model.schema.sources), _LEAST_SLICE_ROWS, 8 * model.lookback)
-        step = math.ceil(count / math.ceil(count / most))
-        return [slice(start, start + step) for start in range(0, count, step)]
+        """Even parts of so many rows, each a good size for a block."""
+        return _slices(count, block_rows(self.model) or _slice_rows(self.model))
 
     def _run(
-        self, blocks: Iterable[tuple[Source, Rows]], memory: Memory | None
+        self, blocks: Iterable[tuple[Source, Rows]], memory: AnyMemory
     ) -> Generator[Results[Source], None, None]:
         """Blocks are read in order and judged side by side, while the caller writes earlier ones."""
         followed = self._follow(blocks, memory)
@@ -66,40 +71,77 @@ class Judge:
                 yield from (future.result() for future in futures)
 
     def _follow(
-        self, blocks: Iterable[tuple[Source, Rows]], memory: Memory | None
-    ) -> Iterator[tuple[Source, Floats, Track, Memory | None]]:
+        self, blocks: Iterable[tuple[Source, Rows]], memory: AnyMemory
+    ) -> Iterator[tuple[Source, Rows, list[Part], AnyMemory]]:
         """The only step that must see the blocks in order."""
         for table, rows in blocks:
-            track, memory = advance(self.model, rows, memory)
-            yield table, rows.values, track, memory
+            parts, memory = parts_of(self.model, rows, memory, self.lasting)
+            yield table, rows, parts, memory
 
-    def _judge(self, table: Source, values: Floats, track: Track, memory: Memory | None) -> Results[Source]:
-        """The track ends with the block's own rows."""
-        model, first, explained = self.model, len(track) - len(values), self.reasons and table is not None
-        parts = [self._judge_slice(track, first, rows, explained) for rows in self.slices(len(values))]
-        *arrays, causes = zip(*parts, strict=True)
-        scores, status = map(np.concatenate, arrays)
+    def _judge(self, table: Source, rows: Rows, parts: list[Part], memory: AnyMemory) -> Results[Source]:
+        count, explained = len(rows), self.reasons and table is not None
+        scores, p_values = np.full(count, np.nan, np.float32), np.full(count, np.nan)
+        status, levels = np.full(count, Status.INVALID, np.int8), np.full(count, -1)
+        judged, causes = list[list[Floats]](), list[Causes]()
+        for part in parts:
+            model, track = part.model, part.followed.track
+            judged.append([])
+            for own in _slices(len(part.places), _slice_rows(model)):
+                # The track starts with earlier rows, of which each slice needs some too.
+                first, places = len(track) - len(part.places) + own.start, part.places[own]
+                lead = min(model.lookback - 1, first)
+                stretch = track[first - lead : first + len(places)]
+                verdicts = model.judge(stretch)
+                scores[places], status[places] = verdicts.scores[lead:], verdicts.status[lead:]
+                p_values[places] = model.calibration.p_values(verdicts.scores[lead:])
+                judged[-1].append(verdicts.values[lead:])
+                if len(alarms := np.flatnonzero(verdicts.status[lead:] == Status.ANOMALY)):
+                    levels[places[alarms]] = model.levels(verdicts.scores[lead + alarms])
+                    if explained:
+                        found = explain(model, stretch, verdicts, lead + alarms)
+                        causes.append(replace(found, rows=places[found.rows - lead]))
+
         findings = FINDING.to_frame()
         if table is not None and self.reasons:
-            findings = findings_of(model, table, values, [part for part in causes if part])
+            findings = findings_of(self.model, table, rows.values, causes)
         if table is not None and table.flaws is not None:
-            broken = table.flaws.is_not_null()
-            scores[broken.to_numpy()], status[broken.to_numpy()] = np.nan, Status.INVALID
-            findings = findings.filter(~broken.gather(findings["row"]))
-        p_values = np.where(np.isnan(scores), np.nan, model.calibration.p_values(scores))
-        levels, alarms = np.full(len(scores), -1), status == Status.ANOMALY
-        levels[alarms] = model.levels(scores[alarms])
-        return Results(table, values, scores, p_values, status, levels, findings, memory)
+            broken = table.flaws.is_not_null().to_numpy()
+            scores[broken], status[broken], levels[broken] = np.nan, Status.INVALID, -1
+            findings = findings.filter(~broken[findings["row"].to_numpy()])
+        p_values[np.isnan(scores)] = np.nan
+        return Results(table, scores, p_values, status, levels, findings, rows, parts, judged, memory)
 
-    def _judge_slice(
-        self, track: Track, first: int, rows: slice, explained: bool
-    ) -> tuple[Floats, Ints, Causes | None]:
-        lead = min(self.model.lookback - 1, first + rows.start)
-        part = track[first + rows.start - lead : first + rows.stop]
-        verdicts = self.model.judge(part)
-        scores, status = verdicts.scores[lead:], verdicts.status[lead:]
-        alarms = np.flatnonzero(status == Status.ANOMALY) + lead
-        if not explained or not len(alarms):
-            return scores, status, None
-        causes = explain(self.model, part, verdicts, alarms)
-        return scores, status, replace(causes, rows=causes.rows - lead + rows.start)
+
+def block_rows(model: Model) -> int | None:
+    """How many rows a block of a fleet should have, since each group in it has a fixed cost."""
+    if not model.fleet:
+        return None
+    return min(
+        _GROUP_ROWS * (len(model.fleet.members) + len(model.fleet.small)),
+        _FLEET_CELLS // len(model.schema.header),
+    )
+
+
+def _slice_rows(model: Model) -> int:
+    """Few enough for the cache."""
+    return max(_SLICE_CELLS // len(model.schema.sources), _LEAST_SLICE_ROWS, 8 * model.lookback)
+
+
+def _slices(count: int, most: int) -> list[slice]:
+    step = math.ceil(count / math.ceil(count / most))
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def _check_adapts(model: Model, lasting: Lasting) -> None:
+    if not model.norms:
+        raise ImmunoError("--adapt needs a model that this release has trained, without --preset paper")
+    if not model.ordered:
+        raise ImmunoError("--adapt needs a series; train with a time column, or with a --window above 1")
+    if lasting.timed and not model.norms.step:
+        raise ImmunoError(
+            f"--adapt {lasting} needs a time column of timestamps; give a number of rows instead"
+        )
+    if lasting.timed and model.norms.step and lasting.amount < 2 * model.norms.step:
+        raise ImmunoError(
+            f"--adapt {lasting} is too short for rows that are {written(model.norms.step)} apart"
+        )

@@ -1,5 +1,6 @@
 """What judging says of a block of rows."""
 
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -7,10 +8,11 @@ from typing import Generic, TypeVar
 import numpy as np
 import polars as pl
 
+from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.table import Table
 from immuno_cli.model.cuts import LEVELS
-from immuno_cli.model.memory import Memory
 from immuno_cli.model.model import Status
+from immuno_cli.model.parts import AnyMemory, Part
 from immuno_cli.numeric.arrays import Floats, Ints
 from immuno_cli.stored import stored
 
@@ -22,14 +24,21 @@ class Results(Generic[Source]):
     """One entry a row, but for the findings, which have one line for each column named."""
 
     table: Source
-    values: Floats
     scores: Floats
     p_values: Floats
     status: Ints
     levels: Ints
     findings: pl.DataFrame
-    # The series as it stands after these rows.
-    memory: Memory | None
+    rows: Rows
+    parts: Sequence[Part]
+    # For each part, the values that count towards incidents, in slices.
+    judged: Sequence[Sequence[Floats]]
+    # The series as they stand after these rows.
+    memory: AnyMemory
+
+    @property
+    def values(self) -> Floats:
+        return self.rows.values
 
     @cached_property
     def reasons(self) -> pl.Series:
@@ -73,12 +82,13 @@ class Results(Generic[Source]):
 @stored("totals")
 @dataclass(frozen=True)
 class Totals:
-    """How many rows had each status."""
+    """How many rows had each status, and how many events opened or updated an incident."""
 
     normal: int = 0
     anomalies: int = 0
     warm_up: int = 0
     invalid: int = 0
+    alerts: int = 0
 
     @classmethod
     def of(cls, status: Ints) -> "Totals":
@@ -89,7 +99,7 @@ class Totals:
 
     @property
     def rows(self) -> int:
-        return sum(astuple(self))
+        return self.judged + self.warm_up + self.invalid
 
     @property
     def judged(self) -> int:

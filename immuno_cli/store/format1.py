@@ -131,10 +131,27 @@ def _bookmarks(old: list[Json]) -> list[Json]:
     ][::-1]
 
 
+def _incidents(old: Json) -> Json:
+    if current := old["current"]:
+        current = _without(current, "announced") | {
+            "number": old["announced"] if current["announced"] else None
+        }
+    rows, last_alarm = old["rows"], current["end_row"] if current else 0
+    first_alarm = current["start_row"] if current else 0
+    watch = {
+        "rows": rows,
+        "last_row": rows,
+        "first_alarm": first_alarm,
+        "last_alarm": last_alarm,
+        "current": current,
+    }
+    return _without(old, "gap", "least_alarms", "current") | {"whole": {"type": "watch", **watch}}
+
+
 def _state(old: Json) -> Json:
     return _without(old, "history", "bookmarks") | {
         "progress": {"type": "progress", "bookmarks": _bookmarks(old["bookmarks"])},
         "type": "state",
         "memory": old["history"],
-        "incidents": _without(old["incidents"], "gap", "least_alarms"),
+        "incidents": _incidents(old["incidents"]),
     }

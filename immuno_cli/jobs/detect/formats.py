@@ -10,6 +10,7 @@ import polars as pl
 from immuno_cli.columns.schema import ALL_RESULT_COLUMNS, RESULT_COLUMNS, Schema, column_key
 from immuno_cli.columns.table import column_text, find_columns, time_place, time_text
 from immuno_cli.jobs.detect.csv_rows import csv_cells, inert, without_results
+from immuno_cli.judging.events import CAUSE_FIELDS
 from immuno_cli.judging.phrases import plain
 from immuno_cli.judging.results import Results
 from immuno_cli.numeric.arrays import Floats
@@ -106,9 +107,7 @@ def _typed_cells(
 
 def _causes(results: Results[Block]) -> pl.Series:
     """Each row's reason in parts."""
-    causes = results.findings.group_by("row").agg(
-        anomaly_causes=pl.struct("column", "problem", "observed", "expected", "text")
-    )
+    causes = results.findings.group_by("row").agg(anomaly_causes=pl.struct(*CAUSE_FIELDS))
     rows = pl.DataFrame({"row": np.arange(len(results.table))})
     return rows.join(causes, "row", "left", maintain_order="left")["anomaly_causes"].fill_null([])
 
