@@ -76,7 +76,7 @@ def test_each_column_has_its_own_rhythm_or_none():
 @pytest.mark.parametrize("memory", [0, 0.9, 0.999])
 def test_few_rhythms_are_found_in_noise(days, memory):
     log = timed(**{f"s{seed}": noise(int(days * DAY), seed, memory) for seed in range(20)})
-    assert len(season(fitted(log, max_detectors=8).model_)) <= (memory > 0.99) * 3
+    assert len(season(AnomalyDetector(max_detectors=8).fit(log).model_)) <= (memory > 0.99) * 3
 
 
 def test_a_rhythm_without_noise_raises_no_alarm():
