@@ -8,7 +8,7 @@ from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Floats, Ints, squared_norms
 from immuno_cli.stored import shaped, stored
 
-_SUDDEN_SHARE = 0.005
+_SUDDEN_SHARE = 0.001
 
 
 @stored("endings")

@@ -15,6 +15,8 @@ from immuno_cli.stored import shaped, stored
 
 _LEAST_CATEGORY_SPREAD = 0.5
 _CONSTANT_WEIGHT = 1e-3
+# The deviation of a few rows is a rougher figure than their mean.
+_DEVIATION_WEIGHT = 0.9
 _FAR_LAG = 10
 
 
@@ -55,7 +57,7 @@ class Summaries:
         scaling = Scaling.fit(_summarise(whitened, track, length)[ends])
         # A summary that never varied in training would otherwise blow rounding noise up.
         scaling = Scaling(scaling.centre, np.maximum(scaling.spread, 1e-2))
-        weights = np.concatenate([trust(whitened[ends]), np.ones(rows.shape[1])])
+        weights = np.concatenate([trust(whitened[ends]), np.full(rows.shape[1], _DEVIATION_WEIGHT)])
         # Whitening would make a chasm of a constant's last digit, so constants are left to the guards.
         weights *= np.tile(np.where(np.ptp(rows[ends], axis=0) > 0, 1, _CONSTANT_WEIGHT), 2)
         return cls(relations, scaling, length, weights, Endings.fit(whitened, track, ends))
@@ -146,9 +148,7 @@ def trust(rows: Floats) -> Floats:
     if len(rows) > 4 * _FAR_LAG:
         changes = ((rows[_FAR_LAG:] - rows[:-_FAR_LAG]) ** 2).mean(axis=0)
         far = np.clip(1 - changes / np.maximum(2 * rows.var(axis=0), 1e-300), 0, 1)
-        independent = np.where(
-            far > 0.5, np.minimum(independent, (1 - far) / (1 + far) / _FAR_LAG), independent
-        )
+        independent = np.where(far > 0.5, 0, independent)
     low, high = np.quantile(rows, [0.1, 0.9], axis=0)
     swings = [np.count_nonzero(np.diff(side[side != 0])) for side in ((rows >= high) * 1 - (rows <= low)).T]
     settled = np.clip((np.array(swings) - 4) / 16, 0, 1)
