@@ -15,6 +15,7 @@ from immuno_cli.cli.options import (
     reading_of,
     required,
 )
+from immuno_cli.errors import ImmunoError
 from immuno_cli.settings import resolve
 
 

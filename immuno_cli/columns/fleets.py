@@ -18,7 +18,9 @@ from immuno_cli.settings import Settings
 
 # Numbers are names only in a column that is called like one.
 _NAME = re.compile(
-    r"(.*[_ .])?(id|host|node|server|instance|device|sensor|machine|unit|station|site|store|meter|channel|tag)([_ ]?(id|no|nr|number))?"
+    r"(.*[_ .])?"
+    r"(id|host|node|server|instance|device|sensor|machine|unit|station|site|store|meter|channel|tag)"
+    r"([_ ]?(id|no|nr|number))?"
 )
 _MOST_CANDIDATES = 6
 _LEAST_ROWS_EACH = 3
@@ -100,9 +102,10 @@ def _are_series(times: Floats, codes: Ints) -> bool:
             even=((step / step.median() - 1).abs() < 0.2).mean(),
         )
     )
-    if each["span"].sum() < 1.5 * len(distinct) or len(times) < _LEAST_ROWS_EACH * len(each):
+    spans = each["span"].to_numpy().sum()
+    if spans < 1.5 * len(distinct) or len(times) < _LEAST_ROWS_EACH * len(each):
         return False
-    if len(distinct) < 0.75 * len(times) and len(times) > 0.3 * each["span"].sum():
+    if len(distinct) < 0.75 * len(times) and len(times) > 0.3 * spans:
         return True
     # Hosts may each report at a second of their own. A mode that takes turns has even steps between all rows.
     steps = np.diff(distinct)

@@ -166,7 +166,10 @@ class _Slots:
         )
         latest = np.maximum.accumulate(np.append(held.time if held else -np.inf, times))
         starts = np.flatnonzero(times > latest[:-1])
-        slot_of_row, slot_times = np.cumsum(times > latest[:-1]), np.append(latest[0], times[starts])
+        slot_of_row, slot_times = (
+            np.cumsum(times > latest[:-1], dtype=np.int64),
+            np.append(latest[0], times[starts]),
+        )
         held_times = np.array(held.times if held else [None] * width, float)
 
         # The row with which each tag first reported in each slot, and that with which all had.

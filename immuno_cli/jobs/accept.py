@@ -1,6 +1,5 @@
 """Make given rows normal, without the training data."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -51,9 +50,7 @@ def accept(model: Model, table: Table, rate: float | None = None) -> Acceptance:
     """Accept those of the rows that alarm at this false alarm rate. In a fleet, each for its own group."""
     model = replace(model, schema=with_categories_of(table, model.schema))
     rows, written = encode(table, model.schema), _scores_out_of_context(table)
-    series: Mapping[str | None, Ints] = (
-        {**rows.groups.split()} if rows.groups else {None: np.arange(len(rows))}
-    )
+    series = rows.groups.split() if rows.groups else {"": np.arange(len(rows))}
     members, counts = dict(model.fleet.members if model.fleet else {}), np.zeros(5, int)
     for group, places in series.items():
         if group in members:
@@ -65,7 +62,9 @@ def accept(model: Model, table: Table, rate: float | None = None) -> Acceptance:
             model, fates = _accept(model, rows[places], written[places], rate)
         counts += np.bincount(fates, minlength=len(counts))
         accepted = rows.values[places[np.isin(fates, (_ACCEPTED, _STILL_ALARMING))]]
-        model = replace(model, facts=_noting(model.facts, model.schema, accepted, group))
+        model = replace(
+            model, facts=_noting(model.facts, model.schema, accepted, group if rows.groups else None)
+        )
     if counts[_WITHOUT_WINDOW] + counts[_INVALID] == len(rows):
         raise ImmunoError(
             _why_none(max(model.of(group).window for group in series), counts[_INVALID] == len(rows))

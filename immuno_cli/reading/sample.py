@@ -8,6 +8,7 @@ from itertools import chain, groupby
 import numpy as np
 import polars as pl
 
+from immuno_cli import limits
 from immuno_cli.columns.fleets import find_group_columns
 from immuno_cli.columns.labels import LabelSet
 from immuno_cli.columns.schema import Habits, Schema

@@ -51,7 +51,7 @@ def run_baseline(name: str, split: Split, settings: Settings) -> dict[str, Any]:
             scores[rows], alarms[rows], taken = _run(name, own, test[rows], settings)
             seconds += taken
     times = dict(zip(("train_seconds", "detect_seconds"), seconds.tolist(), strict=True))
-    return quality(*(part[split.counted] for part in (split.anomalous, alarms, scores))) | times
+    return quality(split.anomalous[split.counted], alarms[split.counted], scores[split.counted]) | times
 
 
 def _run(

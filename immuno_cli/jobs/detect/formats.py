@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from immuno_cli.columns.groups import groups_of
 from immuno_cli.columns.schema import ALL_RESULT_COLUMNS, RESULT_COLUMNS, Schema, column_key
 from immuno_cli.columns.table import column_text, find_columns, time_place, time_text
 from immuno_cli.jobs.detect.csv_rows import csv_cells, inert, without_results
@@ -19,7 +20,7 @@ from immuno_cli.reading.layout import Layout
 from immuno_cli.reading.records import SPACES
 
 _RED, _DIM, _PLAIN = "\x1b[1;31m", "\x1b[2m", "\x1b[0m"
-_TIME_WIDTH, _LINE_WIDTH = 19, 7
+_TIME_WIDTH, _LINE_WIDTH, _GROUP_WIDTH = 19, 7, 16
 _RESULT_TYPES = pl.Schema(
     dict.fromkeys(RESULT_COLUMNS, pl.String) | dict.fromkeys(RESULT_COLUMNS[:2], pl.Float32)
 )
@@ -47,6 +48,7 @@ class Formatter:
         if self.form == "table":
             timed = time_place(layout.names, self.schema) is not None
             first = "time".ljust(_TIME_WIDTH) if timed else "line".rjust(_LINE_WIDTH)
+            first += f" {'group':<{_GROUP_WIDTH}}" if self.schema.group_by else ""
             return f"{first} {'score':>8} {'p':>7}  status   level   reason\n".encode()
         if self.form == "parquet":
             values = np.zeros((0, len(self.schema.names)))
@@ -125,6 +127,9 @@ def _lines(block: Block, added: pl.DataFrame, schema: Schema, colour: bool) -> p
         first = pl.Series(block.lines).cast(pl.String).str.pad_start(_LINE_WIDTH)
     else:
         first = plain(times).str.pad_end(_TIME_WIDTH)
+    if schema.group_by:
+        groups = groups_of(block, schema.group_by)
+        first += " " + plain(pl.Series([*groups.names, ""]).gather(groups.codes)).str.pad_end(_GROUP_WIDTH)
     line = pl.format(
         "{} {} {}  {} {} {}",
         first,
