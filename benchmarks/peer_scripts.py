@@ -1,4 +1,4 @@
-"""The scripts that users write today: peer_scripts.py usual|tuned train|detect MODEL DATA [OUTPUT]"""
+"""The scripts that users write today: peer_scripts.py usual|tuned|fleet train|detect MODEL DATA [OUTPUT]"""
 
 import sys
 
@@ -25,7 +25,7 @@ def tuned_train(model, data):
     from sklearn.ensemble import IsolationForest
 
     forest = IsolationForest(contamination=0.01, n_jobs=-1, random_state=0)
-    joblib.dump(forest.fit(pl.read_csv(data).to_numpy()), model)
+    joblib.dump(forest.fit(pl.read_csv(data).drop("time", strict=False).to_numpy()), model)
 
 
 def tuned_detect(model, data, output):
@@ -34,8 +34,34 @@ def tuned_detect(model, data, output):
     forest, frame = joblib.load(model), pl.read_csv(data)
     # The forest scores on several cores only inside this context, whatever its own n_jobs.
     with joblib.parallel_config("threading", n_jobs=-1):
-        scores = forest.decision_function(frame.to_numpy())
+        scores = forest.decision_function(frame.drop("time", strict=False).to_numpy())
     frame.with_columns(score=scores, anomaly=scores < 0).write_csv(output)
+
+
+def fleet_train(model, data):
+    import polars as pl
+    from sklearn.ensemble import IsolationForest
+
+    hosts = pl.read_csv(data).drop("time").partition_by("host", as_dict=True, include_key=False)
+    fit = joblib.delayed(lambda rows: IsolationForest(contamination=0.01, random_state=0).fit(rows))
+    forests = joblib.Parallel(-1)(fit(rows.to_numpy()) for rows in hosts.values())
+    joblib.dump(dict(zip(hosts, forests, strict=True)), model)
+
+
+def fleet_detect(model, data, output):
+    import polars as pl
+
+    forests, hosts = joblib.load(model), pl.read_csv(data).with_row_index().partition_by("host", as_dict=True)
+    # Threads, as sending each forest to a process costs more than scoring with it.
+    scores = joblib.Parallel(-1, prefer="threads")(
+        joblib.delayed(forests[host].decision_function)(rows.drop("index", "time", "host").to_numpy())
+        for host, rows in hosts.items()
+    )
+    scored = [
+        rows.with_columns(score=own, anomaly=own < 0)
+        for rows, own in zip(hosts.values(), scores, strict=True)
+    ]
+    pl.concat(scored).sort("index").drop("index").write_csv(output)
 
 
 if __name__ == "__main__":

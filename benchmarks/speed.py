@@ -12,16 +12,22 @@ from common import arguments, print_table
 from pyod.models.knn import KNN
 from sklearn.ensemble import IsolationForest
 from threadpoolctl import threadpool_limits
-from timing import IMMUNO, PEER, call_seconds, compile_package, cost, generated, seconds, write_generated
+from timing import (
+    IMMUNO,
+    PEER,
+    call_seconds,
+    compile_package,
+    cost,
+    generated,
+    ratio,
+    seconds,
+    write_generated,
+)
 
 from immuno_cli import AnomalyDetector
 from immuno_cli.algorithms.protocol import SelfSet
 from immuno_cli.model.recipe import Recipe
 from immuno_cli.settings import resolve
-
-
-def ratio(job, peer, own, theirs, unit="s"):
-    return [job, f"{own:.3g} {unit}", peer, f"{theirs:.3g} {unit}", f"{theirs / own:.1f}×"]
 
 
 def processes(repeats):

@@ -73,3 +73,7 @@ def cost(command):
     started = time.perf_counter()
     kibibytes = int(subprocess.check_output([sys.executable, "-c", _PEAK, command]))
     return kibibytes * 1024 / 1e6, time.perf_counter() - started
+
+
+def ratio(job, peer, own, theirs, unit="s"):
+    return [job, f"{own:.3g} {unit}", peer, f"{theirs:.3g} {unit}", f"{theirs / own:.1f}×"]

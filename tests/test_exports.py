@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from exports import COUNT, EXPORTS, VALUES, rows
 from helpers import run, run_process, write
+from operations import events
+from series import noise, raised, timed
 
 from immuno_cli.columns.encode import encode
 from immuno_cli.columns.infer import choose_schema
@@ -93,3 +95,10 @@ def test_words_after_a_time_of_day_are_data_where_all_rows_are_so():
 
 def test_aligned_rows_that_lack_some_cell_are_refused():
     assert "2 cells where 3" in run("train", write("t", "a b c\n" + rows("{a} {b}")), "-o", "m", status=2).err
+
+
+def test_an_incident_in_a_newest_first_log_starts_before_it_ends():
+    run("train", write("past.csv", timed(v=noise(500)).reverse().write_csv()), "-o", "m.npz", "--window", 1)
+    log = timed(v=raised(noise(200, 1), 100, 13, 20)).reverse()
+    run("detect", "m.npz", write("log.csv", log.write_csv()), "--incidents", "incidents.jsonl")
+    assert (events()[-1]["start"], events()[-1]["end"]) == ("2025-01-06 08:20:00", "2025-01-06 09:20:00")

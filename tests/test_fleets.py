@@ -21,8 +21,9 @@ ROW = pl.int_range(pl.len()).over("host")
 
 def fleet(levels=LEVELS, count=PAST + NEW):
     hosts = [
-        timed(cpu=level + noise(count, seed, 0.6 * (seed % 2)), mem=2 * level + noise(count, seed + 50))
-        .insert_column(1, pl.lit(name).alias("host"))
+        timed(
+            cpu=level + noise(count, seed, 0.6 * (seed % 2)), mem=2 * level + noise(count, seed + 50)
+        ).insert_column(1, pl.lit(name).alias("host"))
         for seed, (name, level) in enumerate(levels.items())
     ]
     return pl.concat(hosts).sort("time", maintain_order=True)
@@ -92,13 +93,16 @@ def test_two_columns_can_name_a_group():
 
 
 def test_records_with_a_category_are_no_fleet(rng):
-    orders = timed(amount=noise(400)).with_columns(method=pl.Series(rng.choice(["card", "cash", "gift"], 400)))
+    orders = timed(amount=noise(400)).with_columns(
+        method=pl.Series(rng.choice(["card", "cash", "gift"], 400))
+    )
     assert not described(orders)["group_by"]
     assert not described(past(), "--group-by", "none")["group_by"]
 
 
-def test_a_new_host_is_announced_once(model):
-    judged = judge(model, healthy(LEVELS | {"d": 20}))
+@pytest.mark.parametrize("level", [20, 80])
+def test_a_new_host_is_announced_once(model, level):
+    judged = judge(model, healthy(LEVELS | {"d": level}))
     assert opened() == [("d", "new-group")]
     assert (judged.filter(host="d")["anomaly_status"] == "normal").mean() > 0.8
 
@@ -153,7 +157,7 @@ def test_a_live_pipe_answers_each_row(model):
 
 def test_a_name_stays_text_in_a_metric_label(model):
     name = 'x"} 1\\\nup{a="'
-    judge(model, healthy(LEVELS | {name: 20}), "--metrics", "m.prom")
+    judge(model, healthy(LEVELS | {name: 20}), "--metrics-file", "m.prom")
     families = {one.name: one for one in text_string_to_metric_families(Path("m.prom").read_text())}
     assert {sample.labels["group"] for sample in families["immuno_group_score"].samples} == {*LEVELS, name}
 
@@ -168,7 +172,9 @@ def test_accepted_rows_count_for_their_own_host_alone(model):
 def test_evaluate_compare_and_the_report_know_groups(model):
     label = (pl.col("host") == "a") & ROW.is_between(50, 69)
     labelled = faulty().with_columns(label=label.cast(int))
-    figures = json.loads(run("evaluate", model, saved(labelled), "--label-column", "label", "--format", "json").out)
+    figures = json.loads(
+        run("evaluate", model, saved(labelled), "--label-column", "label", "--format", "json").out
+    )
     assert figures["detection_rate"] == 1
     saved(pl.concat([past().with_columns(label=pl.lit(0, pl.Int64)), labelled]))
     assert "clustered" in run("compare", "log.csv", "--label-column", "label", "--seeds", 1).out

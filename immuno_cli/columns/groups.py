@@ -27,7 +27,10 @@ def groups_of(table: Table, columns: Sequence[str]) -> Groups:
         code=names.replace_strict(unique, range(len(unique)), return_dtype=pl.Int64)
     )
     codes = (
-        pl.DataFrame(cells).join(coded, distinct.columns, "left", maintain_order="left")["code"].to_numpy()
+        pl.DataFrame(cells)
+        .join(coded, distinct.columns, "left", maintain_order="left")["code"]
+        .cast(pl.Int64)
+        .to_numpy()
     )
     return Groups(
         unique, codes if table.flaws is None else np.where(table.flaws.is_null().to_numpy(), codes, -1)

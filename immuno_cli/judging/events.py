@@ -59,6 +59,8 @@ class Watch:
     first_alarm: int = 0
     last_alarm: int = 0
     current: Incident | None = None
+    # The most alarms of an incident that has ended.
+    longest: int = 0
     # While no rows come.
     silence: Incident | None = None
     # Of its last row: the number in the whole input, and the time as written.
@@ -85,6 +87,10 @@ class Event:
     incident: Incident
     account: Account | None
     ended: str | None = None
+
+    def turned(self) -> "Event":
+        start, end = self.incident.start_time, self.incident.end_time
+        return replace(self, incident=replace(self.incident, start_time=end, end_time=start))
 
     def fields(self) -> dict[str, Any]:
         incident, closed, account = self.incident, self.name == "close", self.account

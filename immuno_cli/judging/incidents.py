@@ -22,6 +22,8 @@ from immuno_cli.settings import written
 from immuno_cli.stored import stored
 
 _NEVER = 2**62
+# Fewer rows may be out of order by chance.
+_SHOW_ORDER = 10
 
 
 @stored("incidents")
@@ -35,6 +37,7 @@ class Incidents:
     whole: Watch = field(default_factory=Watch)
     groups: dict[str, Watch] = field(default_factory=dict)
     roll_call: RollCall = field(default_factory=RollCall)
+    newest_first: bool = False
 
     @property
     def open(self) -> list[Incident]:
@@ -71,6 +74,9 @@ class Incidents:
                 self._watch(part), part, self.rows + 1 + part.places, notable, rule, time_of, events
             ).through(own)
         self.rows += len(results.status)
+        if results.rows.times is not None and len(results.status) > _SHOW_ORDER:
+            steps = np.diff(one_clock(results.rows.times, model.schema.month_first))
+            self.newest_first = bool((steps < 0).sum() > 4 * (steps > 0).sum())
         return self._numbered(events)
 
     def grow_stale(self, seconds: float) -> list[Event]:
@@ -93,9 +99,13 @@ class Incidents:
 
     def closing(self) -> list[Event]:
         """What would be announced if no more input were to come."""
-        return [
-            Event("close", self.rows, incident, incident.at_peak, "end-of-input") for incident in self.open
-        ]
+        return self._in_time_order(
+            [Event("close", self.rows, incident, incident.at_peak, "end-of-input") for incident in self.open]
+        )
+
+    def _in_time_order(self, events: list[Event]) -> list[Event]:
+        """In a log that is newest first, an incident's last row has the time at which it began."""
+        return [event.turned() if self.newest_first and event.name == "close" else event for event in events]
 
     def _watch(self, part: Part) -> Watch:
         return self.whole if part.group is None else self.groups[part.group]
@@ -103,7 +113,7 @@ class Incidents:
     def _numbered(self, announcements: Announcements) -> list[Event]:
         events = announcements.in_order(self.announced)
         self.announced += sum(event.name == "open" for event in events)
-        return events
+        return self._in_time_order(events)
 
     def _meet_groups(self, model: Model, parts: Sequence[Part], block: Silences) -> None:
         """Announce, once, each group that training did not know."""
@@ -185,7 +195,9 @@ def _alerts(watch: Watch, part: Part, slices: Sequence[Floats], results: Results
     alerts, watch.excursions = memory.observe(
         shown, _within_ranges(model, judged, np.flatnonzero(status == Status.ANOMALY))
     )
-    return [alert for alert in alerts if status[alert.row] != Status.INVALID]
+    # What a fleet has in common knows too little of one group to overrule a row's verdict.
+    counts = status == Status.ANOMALY if model.fleet else status != Status.INVALID
+    return [alert for alert in alerts if counts[alert.row]]
 
 
 def _within_ranges(model: Model, judged: Floats, rows: Ints) -> Mask:
