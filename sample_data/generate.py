@@ -67,6 +67,34 @@ def write_shop(rng, healthy=21 * 96, later=10 * 96):
     frame.tail(later).write_csv(FOLDER / "shop_later.csv")
 
 
+def write_fleet(rng, healthy=5 * 96, later=96):
+    """Six hosts, read every quarter of an hour: five healthy days, then one on which two go wrong."""
+    rows = np.arange(healthy + later)
+    busy = np.exp(-(((rows % 96 / 4 - 14) / 4.5) ** 2))
+    times = [(datetime(2025, 3, 3) + timedelta(minutes=15 * row)).isoformat(" ") for row in rows.tolist()]
+    # Idle CPU, what the busiest hour adds to it, and memory.
+    hosts = {
+        "web-1": (20, 40, 35),
+        "web-2": (25, 45, 40),
+        "db-1": (55, 25, 80),
+        "db-2": (35, 10, 75),
+        "cache-1": (8, 4, 60),
+        "batch-1": (70, 0, 25),
+    }
+    frames = []
+    for host, (idle, swing, memory) in hosts.items():
+        cpu = (idle + swing * busy) * rng.normal(1, 0.04, len(rows))
+        if host == "cache-1":
+            # Doubled, it is still less than most of the others use.
+            cpu[healthy + 40 : healthy + 52] *= 2
+        memory = rng.normal(memory, 1, len(rows))
+        frame = pl.DataFrame({"time": times, "host": host, "cpu": cpu.round(1), "memory": memory.round(1)})
+        frames.append(frame.head(healthy + 72) if host == "db-2" else frame)
+    frame = pl.concat(frames).sort("time", maintain_order=True)
+    frame.head(healthy * len(hosts)).write_csv(FOLDER / "fleet_train.csv")
+    frame.slice(healthy * len(hosts)).write_csv(FOLDER / "fleet_live.csv")
+
+
 def in_ring(points):
     distance = np.hypot(*(points - 0.5).T)
     return (distance >= 1 / 6) & (distance <= 1 / 3)
@@ -98,5 +126,6 @@ if __name__ == "__main__":
     write_iris()
     write_sensors(np.random.default_rng(0))
     write_shop(np.random.default_rng(0))
+    write_fleet(np.random.default_rng(0))
     for shape in (in_ring, in_cross, in_intersection, in_pentagram):
         write_shape(shape.__name__.removeprefix("in_"), shape, np.random.default_rng(0))
