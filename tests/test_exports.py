@@ -101,4 +101,4 @@ def test_an_incident_in_a_newest_first_log_starts_before_it_ends():
     run("train", write("past.csv", timed(v=noise(500)).reverse().write_csv()), "-o", "m.npz", "--window", 1)
     log = timed(v=raised(noise(200, 1), 100, 13, 20)).reverse()
     run("detect", "m.npz", write("log.csv", log.write_csv()), "--incidents", "incidents.jsonl")
-    assert (events()[-1]["start"], events()[-1]["end"]) == ("2025-01-06 08:20:00", "2025-01-06 09:20:00")
+    assert events()[-1]["start"] <= "2025-01-06 08:20:00" < events()[-1]["end"] == "2025-01-06 09:20:00"

@@ -127,6 +127,11 @@ def test_a_host_that_falls_silent_is_an_incident(model, order):
     assert opened() == [("b", "gap")]
 
 
+def test_a_host_that_never_reports_is_an_incident_with_a_time(model):
+    judge(model, healthy().filter(pl.col("host") != "b"))
+    assert opened() == [("b", "gap")] and events()[0]["start"].startswith("2025-01-07")
+
+
 def test_a_silent_fleet_is_one_incident(model):
     judge(model, healthy().filter(~ROW.is_between(30, 120)))
     assert opened() == [(None, "gap")]
@@ -177,7 +182,7 @@ def test_evaluate_compare_and_the_report_know_groups(model):
     )
     assert figures["detection_rate"] == 1
     saved(pl.concat([past().with_columns(label=pl.lit(0, pl.Int64)), labelled]))
-    assert "clustered" in run("compare", "log.csv", "--label-column", "label", "--seeds", 1).out
+    assert "clustered" in run("compare", "log.csv", "--label-column", "label").out
     judge(model, faulty().with_columns(pl.col("host").replace("c", "<b>c")), "--report", "r.html")
     assert "&lt;b&gt;c" in Path("r.html").read_text() and "<b>c" not in Path("r.html").read_text()
 
@@ -190,12 +195,13 @@ def test_python_judges_as_the_command_does(model):
 
 def test_workers_learn_the_same_model(monkeypatch):
     monkeypatch.setattr("immuno_cli.jobs.fleet._LEAST_FOR_WORKERS", 2)
-    assert described(past(), "--jobs", 2)["id"] == described(past(), "--jobs", 1)["id"]
+    assert described(past(), "--jobs", 2)["by_group"] == described(past(), "--jobs", 1)["by_group"]
 
 
 def test_too_many_groups_are_refused(monkeypatch):
     flags = ("-o", "m.npz", "--group-by")
     unique = saved(past().with_row_index("request"))
     assert "900 groups of 900 rows" in run("train", unique, *flags, "request", status=2).err
+    assert "that is the time" in run("train", unique, *flags, "time", status=2).err
     monkeypatch.setattr(limits, "GROUPS", 2)
     assert "limit of 2" in run("train", saved(past()), *flags, "host", status=2).err

@@ -6,6 +6,7 @@ from helpers import run, write
 from operations import append, live
 from series import noise, timed
 
+from immuno_cli import load
 from immuno_cli.columns.schema import RESULT_COLUMNS
 
 
@@ -76,3 +77,11 @@ def test_without_a_pivot_each_tag_is_a_group():
     new = long(plant(1, 20))
     new[21, "value"] = 7.5
     assert judged(learn(long(plant()), "m.npz"), new)["anomaly_status"][21] == "anomaly"
+
+
+@pytest.mark.parametrize("flags", ["--ignore ph", "--columns flow"])
+def test_flags_that_name_columns_take_tags(flags):
+    assert (
+        load(learn(long(plant()), "m.npz", "--pivot", "tag", *flags.split())).model_.schema.columns[-1].name
+        == "flow"
+    )

@@ -9,6 +9,7 @@ import polars as pl
 from immuno_cli import limits
 from immuno_cli.columns.groups import groups_of
 from immuno_cli.columns.infer import survey
+from immuno_cli.columns.long_tables import before_pivot
 from immuno_cli.columns.schema import column_key
 from immuno_cli.columns.table import Table, find_columns, spread_cells, time_text
 from immuno_cli.columns.times import is_month_first, one_clock, times_and_clocks
@@ -28,10 +29,16 @@ _LEAST_ROWS_EACH = 3
 
 def find_group_columns(table: Table, settings: Settings) -> tuple[str, ...]:
     """Those given, or else one or two with which each time comes once. Under --pivot, once for each tag."""
+    if settings.group_by == ("none",):
+        return ()
+    _, looks, timing = survey(table, before_pivot(table, settings) if settings.pivot else settings)
     if settings.group_by != ("auto",):
-        given = [] if settings.group_by == ("none",) else find_columns(settings.group_by, table.names)
-        return tuple(table.names[place] for place in given)
-    _, looks, timing = survey(table, settings)
+        given = tuple(table.names[place] for place in find_columns(settings.group_by, table.names))
+        if timing.time_column in given:
+            raise ImmunoError(
+                f"--group-by {timing.time_column}: that is the time; name a column such as the host"
+            )
+        return given
     tag = find_columns([settings.pivot] if settings.pivot else [], table.names)
     candidates = [
         place for place, (kind, _) in looks.items() if place not in tag and _holds_names(table, place, kind)

@@ -22,14 +22,17 @@ _VALUE = re.compile(r"(.*[_ ])?(value|val|reading|measurement)")
 _HOLD = 3
 
 
+def before_pivot(table: Table, settings: Settings) -> Settings:
+    """Without the names of tags, which are no columns until the table is wide."""
+    ignored = [name for name in settings.ignore if column_key(name) in map(column_key, table.names)]
+    return replace(settings, columns=(), categorical=(), ignore=tuple(ignored))
+
+
 def find_pivot(table: Table, settings: Settings, group_by: tuple[str, ...]) -> Pivot:
     assert settings.pivot
     (tag,) = (table.names[place] for place in find_columns([settings.pivot], table.names))
-    # Until the table is wide, the settings that name columns mean those of the long one or none.
-    ignored = [name for name in settings.ignore if column_key(name) in map(column_key, table.names)]
-    _, looks, timing = survey(
-        table, replace(settings, columns=(), categorical=(), ignore=(*ignored, tag, *group_by))
-    )
+    settings = before_pivot(table, settings)
+    _, looks, timing = survey(table, replace(settings, ignore=(*settings.ignore, tag, *group_by)))
     if (written := time_text(table, timing)) is None:
         raise ImmunoError("--pivot needs a time column; name it with --time-column")
     named = [place for place in looks if _VALUE.fullmatch(column_key(table.names[place]))]

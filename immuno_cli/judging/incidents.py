@@ -65,7 +65,7 @@ class Incidents:
         self._note_last_rows(model, results, passing)
 
         alerts = [
-            _alerts(self._watch(part), part, judged, results) if automatic else []
+            _alerts(self._watch(part), part, judged, results, model) if automatic else []
             for part, judged in zip(results.parts, results.judged, strict=True)
         ]
         notable = Notable(model, results, alerts)
@@ -186,7 +186,9 @@ class Incidents:
                 )
 
 
-def _alerts(watch: Watch, part: Part, slices: Sequence[Floats], results: Results[Table]) -> list[Alert]:
+def _alerts(
+    watch: Watch, part: Part, slices: Sequence[Floats], results: Results[Table], whole: Model
+) -> list[Alert]:
     model, status = part.model, results.status[part.places]
     if not model.norms or not (memory := (None if part.fresh else watch.excursions) or model.excursions):
         return []
@@ -196,7 +198,8 @@ def _alerts(watch: Watch, part: Part, slices: Sequence[Floats], results: Results
         shown, _within_ranges(model, judged, np.flatnonzero(status == Status.ANOMALY))
     )
     # What a fleet has in common knows too little of one group to overrule a row's verdict.
-    counts = status == Status.ANOMALY if model.fleet else status != Status.INVALID
+    borrowed = whole.fleet and part.group not in whole.fleet.members
+    counts = status == Status.ANOMALY if borrowed else status != Status.INVALID
     return [alert for alert in alerts if counts[alert.row]]
 
 

@@ -64,6 +64,8 @@ class Silences:
                 self.end(watch, int(places[index]))
 
     def _begin(self, watch: Watch, group: str | None, last: int | None, place: int, reason: str) -> None:
+        # One that has never reported is missing from the moment that this is noticed.
+        last = place if last is None and not watch.last_row else last
         if last is not None:
             watch.last_row, watch.last_time = self.rows_before + last + 1, self.time_of(last)
         fall_silent(watch, group, self.rows_before + place + 1, reason, self.events)
