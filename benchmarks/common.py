@@ -7,7 +7,7 @@ from pathlib import Path
 def arguments(description, *, data=True, **options):
     parser = argparse.ArgumentParser(description=description)
     if data:
-        parser.add_argument("data", type=Path, help="folder with tables/, skab/, tep/ and nab/")
+        parser.add_argument("data", type=Path, help="folder with tables/, skab/, tep/, nab/ and cloud/")
     for name, default in options.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     return parser.parse_args()

@@ -81,7 +81,8 @@ def main():
             " / ".join(texts) for texts in ([f"{t.score:.1f}" for t in nab], [f"{t.f1:.2f}" for t in cloud])
         )
         rows.append([name, scores, f"{nab[0].found} of {nab[0].spans}", nab[0].false, f1])
-    print_table(["Method", "NAB score", "Spans found", "False alerts", "Cloud event F1"], rows)
+    parts = "all / tuning / set aside"
+    print_table(["Method", f"NAB: {parts}", "Spans found", "False alerts", f"Cloud F1: {parts}"], rows)
 
 
 if __name__ == "__main__":

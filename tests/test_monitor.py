@@ -66,6 +66,38 @@ def test_a_mild_excursion_is_no_news_the_next_day():
     assert alerts(found) == [("open", 100)] and alarms[100 + DAY]
 
 
+def test_the_third_and_fourth_repeat_alert_too():
+    values, starts = noise(9 * DAY, memory=0.3), 200 + DAY // 2 * np.arange(4)
+    for start in starts:
+        values = later(values, start, 12, 8)
+    for flags in ([], ["--adapt", "1d"]):
+        assert [row for _, row in alerts(watch(timed(v=values), *flags)[0])] == pytest.approx(starts, abs=4)
+
+
+@pytest.mark.parametrize(("minutes", "days", "kind"), [(1, 5, "job"), (5, 16, "working hours")])
+def test_what_the_rhythm_foretells_is_no_incident(minutes, days, kind):
+    day = 1_440 // minutes
+    count = (days + 7) * day
+    busy = np.arange(count) % day == day // 4 if kind == "job" else working_hours(count, day)
+    found, _ = watch(timed(minutes, v=40 * busy + noise(count, memory=0.5)), trained=days * day)
+    # Noise may raise one, but not where the load rises or falls.
+    rows = [days * day + row for _, row in alerts(found)]
+    assert len(rows) <= 1 and all(len(set(busy[row - 16 : row + 1])) == 1 for row in rows)
+
+
+def test_a_job_whose_start_wanders_becomes_a_routine(rng):
+    values, jobs = noise(12 * DAY), DAY * np.arange(8) + 150 + rng.integers(-4, 5, 8)
+    values[TRAINED + np.append(jobs, 6 * DAY + 30)] += 30
+    found, _ = watch(timed(v=values), "--adapt", "1d")
+    assert [row for _, row in alerts(found)] == [*jobs[:2], 6 * DAY + 30]
+
+
+def test_a_sensor_that_sticks_again_alerts_again():
+    values = noise(9 * DAY, memory=0.6)
+    values[TRAINED + 100 : TRAINED + 400] = values[TRAINED + 900 : TRAINED + 980] = 0.5
+    assert [event["problem"] for event in watch(timed(v=values))[0]] == ["stuck"] * 4
+
+
 def two_steps():
     return timed(cpu=later(later(14 + 0.5 * noise(14 * DAY, memory=0.3), DAY, 10**6, 4), 6 * DAY, 10**6, 10))
 

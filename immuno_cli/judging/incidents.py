@@ -35,6 +35,8 @@ class Incidents:
     whole: Watch = field(default_factory=Watch)
     groups: dict[str, Watch] = field(default_factory=dict)
     roll_call: RollCall = field(default_factory=RollCall)
+    # The most alarms of an incident that has ended: by group, or under "" for the one series.
+    longest: dict[str, int] = field(default_factory=dict)
 
     @property
     def open(self) -> list[Incident]:
@@ -67,9 +69,12 @@ class Incidents:
         ]
         notable = Notable(model, results, alerts)
         for part, own in zip(results.parts, alerts, strict=True):
-            Walk(
-                self._watch(part), part, self.rows + 1 + part.places, notable, rule, time_of, events
-            ).through(own)
+            rows, name = self.rows + 1 + part.places, part.group or ""
+            longest = self.longest.get(name, 0)
+            walk = Walk(self._watch(part), part, rows, notable, rule, time_of, events, longest)
+            walk.through(own)
+            if walk.longest:
+                self.longest[name] = walk.longest
         self.rows += len(results.status)
         return self._numbered(events)
 
@@ -182,9 +187,9 @@ def _alerts(watch: Watch, part: Part, slices: Sequence[Floats], results: Results
         return []
     judged, readings = np.concatenate(slices), part.followed.track.observed[-len(status) :]
     shown = sources(model.norms, judged, readings, results.scores[part.places])
-    alerts, watch.excursions = memory.observe(
-        shown, _within_ranges(model, judged, np.flatnonzero(status == Status.ANOMALY))
-    )
+    alarms = _within_ranges(model, judged, np.flatnonzero(status == Status.ANOMALY))
+    adapts = bool(part.followed.memory and part.followed.memory.adaptation)
+    alerts, watch.excursions = memory.observe(shown, alarms, adapts)
     return [alert for alert in alerts if status[alert.row] != Status.INVALID]
 
 

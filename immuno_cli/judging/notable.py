@@ -18,6 +18,7 @@ from immuno_cli.model.excursions import Alert
 from immuno_cli.model.model import Model
 from immuno_cli.model.parts import Part
 from immuno_cli.model.signals import View
+from immuno_cli.numeric.arrays import Mask
 
 
 class Notable:
@@ -49,6 +50,11 @@ class Notable:
     @cached_property
     def leading_columns(self) -> list[str]:
         return self._findings["column"].gather(self._firsts).to_list()
+
+    @cached_property
+    def gradual(self) -> Mask:
+        """Whether each row is odd by degree, and not stuck, missing or unseen."""
+        return self._findings["problem"].gather(self._firsts).is_in(["value", "window", "shift"]).to_numpy()
 
     @cached_property
     def _lists(self) -> dict[str, list[Any]]:

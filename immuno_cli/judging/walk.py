@@ -17,6 +17,8 @@ from immuno_cli.numeric.arrays import Ints
 # So many alarms, on this share of the rows since the first, are an incident though none of them stands out.
 # They also make any incident a level graver.
 _LONG, _DENSE = 30, 0.9
+# A series that drifts in and out of its range must stay out half as long as it has before, up to this.
+_LONGEST = 300
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,10 @@ class Walk:
         rule: IncidentRule,
         time_of: Callable[[int], str | None],
         events: Announcements,
+        longest: int,
     ) -> None:
         self.watch, self.part, self.rows, self.notable = watch, part, rows, notable
-        self.time_of, self.events, self.gap = time_of, events, rule.gap
+        self.time_of, self.events, self.gap, self.longest = time_of, events, rule.gap, longest
         self.remembers = rule.least_alarms is None and bool(part.model.excursions)
         self.least_alarms = rule.least_alarms or (_LONG if self.remembers else 1)
         indexes = notable.indexes[part.places]
@@ -86,7 +89,7 @@ class Walk:
             reason = "this group now has a normal of its own"
         incident = self.watch.current
         if incident and set(names) & set(incident.blamed):
-            self.watch.current = None
+            self._end(incident)
         else:
             time, blamed = self.time_of(int(self.part.places[place])), dict.fromkeys(names, 1)
             incident = Incident(row, time, end_row=row, end_time=time, blamed=blamed, group=self.part.group)
@@ -101,7 +104,12 @@ class Walk:
             if watch.current.number:
                 row = int(self.rows[max(last_quiet, 0)])
                 self.events.close(row, watch.current, watch.current.at_peak, "recovered")
-            watch.current = None
+            self._end(watch.current)
+
+    def _end(self, incident: Incident) -> None:
+        self.watch.current = None
+        if incident.number:
+            self.longest = max(self.longest, incident.alarms)
 
     def _take(self, start: int, stop: int) -> None:
         """Notable rows that belong together."""
@@ -116,8 +124,9 @@ class Walk:
                 incident.alarms + np.arange(1, len(places) + 1),
                 watch.rows + places + 2 - watch.first_alarm,
             )
+            shown = min(self.longest // 2, _LONGEST) * self.notable.gradual[self.indexes[start:stop]]
             enough = np.flatnonzero(
-                (counts >= self.least_alarms) & (counts >= _DENSE * spans * self.remembers)
+                (counts >= self.least_alarms) & (counts >= np.maximum(_DENSE * spans, shown) * self.remembers)
             )
             # The opening tells only of the alarms up to the one that caused it.
             if len(enough):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from immuno_cli.columns.rows import HOUR
+from immuno_cli.columns.rows import DAY, HOUR
 from immuno_cli.model.norms import Norms
 from immuno_cli.model.signals import LEAD, WIDTHS, View, peaks_of, views, watched
 from immuno_cli.numeric.arrays import Floats, Ints, Mask, medians
@@ -74,6 +74,8 @@ class Told:
 @dataclass(frozen=True)
 class Excursions:
     block_rows: int
+    # The blocks of a day; 0 if they are too long or too short to show what happens daily.
+    day: int
     # The more signals and blocks an hour, the more chances of a false alert, and the wider the margins.
     crowd: float
     # Whole blocks so far, and the count at which the floor is next renewed.
@@ -82,6 +84,8 @@ class Excursions:
     told: Told
     watched: Mask = shaped(*_SIGNALS, kind="b")
     grain: Floats = shaped("SIGNALS")
+    # How far the trained rhythm itself takes the views of the readings.
+    foreseen: Floats = shaped(*_SIGNALS, finite=False)
     # The unfinished block, after its lead.
     rows: Floats = shaped("two", "rows", "SIGNALS", finite=False)
     # Each block's peaks, NaN where forgotten; its mean deviation; and the latest peaks, none forgotten.
@@ -101,35 +105,44 @@ class Excursions:
         an_hour = HOUR / (norms.step or 300)
         size = min(int(max(np.clip(round(an_hour), 4, 12), min(an_hour // 5, count // 48))), count)
         crowd = 1 + 0.2 * float(np.log(max(columns - 1, 1) * max(an_hour / size, 1)))
+        day = round(DAY / norms.step / size) if norms.step else 0
+        day = day if DAY // HOUR <= day < _KEPT_BLOCKS // 2 else 0
         lead = np.full((2, LEAD, columns), [[[0]], [[np.nan]]], np.float32)
-        blocks = views(
-            np.concatenate([lead, sources[:, count % size :]], axis=1)[:, -LEAD - _KEPT_BLOCKS * size :], size
-        )
+        rows = np.concatenate([lead, sources[:, count % size :]], axis=1)[:, -LEAD - _KEPT_BLOCKS * size :]
+        blocks = views(rows, size)
         peaks = peaks_of(blocks)
-        zeros = np.zeros(peaks.shape[1:], int)
+        rhythm = np.concatenate([lead, [np.zeros_like(sources[0]), sources[1] - sources[0]]], axis=1)
+        foreseen = np.fmax.reduce(peaks_of(views(rhythm, count)))
+        foreseen[:, : View.READING] = foreseen[1, View.ROUGHNESS] = np.nan
+        zeros, reach = np.zeros(peaks.shape[1:], int), max(_DAYS, 2 * day + 1)
         return cls(
             block_rows=size,
+            day=day,
             crowd=crowd,
             blocks=len(peaks),
             renewal=0,
             told=Told(-(10**9), 1.0, zeros.astype(float), zeros - 1),
             watched=watched(columns, alone),
             grain=np.append(norms.grain, 0),
+            foreseen=foreseen,
             rows=lead,
             peaks=peaks,
             means=blocks[View.DEVIATION].mean(axis=1),
-            latest=np.concatenate([np.full((_DAYS, *zeros.shape), np.nan, np.float32), peaks])[-_DAYS:],
+            latest=np.concatenate([np.full((reach, *zeros.shape), np.nan, np.float32), peaks])[-reach:],
             runs=zeros,
             usual=zeros.astype(float),
             floor=zeros.astype(float),
         )._renewed()
 
-    def observe(self, sources: Floats, alarms: Mask) -> tuple[list[Alert], "Excursions"]:
-        """The next rows that stand out, and the memory after them. The score counts only in `alarms`."""
+    def observe(self, sources: Floats, alarms: Mask, adapts: bool) -> tuple[list[Alert], "Excursions"]:
+        """The next rows that stand out, and the memory after them. The score counts only in `alarms`.
+
+        A series that `adapts` also learns its daily routines.
+        """
         alerts, memory, start = list[Alert](), replace(self, told=replace(self.told)), 0
         while start < len(alarms):
             stop = start + (memory.renewal - memory.blocks) * self.block_rows - (memory.rows.shape[1] - LEAD)
-            found, memory = memory._under_one_floor(sources[:, start:stop], alarms[start:stop])
+            found, memory = memory._under_one_floor(sources[:, start:stop], alarms[start:stop], adapts)
             alerts += [replace(alert, row=start + alert.row) for alert in found]
             memory, start = memory._renewed() if memory.blocks == memory.renewal else memory, stop
         return alerts, memory
@@ -146,7 +159,9 @@ class Excursions:
         ranked = np.sort(np.ascontiguousarray(np.moveaxis(self.peaks, 0, -1)))
         count = np.maximum((~np.isnan(ranked)).sum(axis=-1), 1)
         places = np.maximum(count - 1 - np.ceil(_TAIL * count - 1e-9).astype(int), 0)
-        memory = replace(self, usual=np.nan_to_num(np.take_along_axis(ranked, places[..., None], -1)[..., 0]))
+        usual = np.nan_to_num(np.take_along_axis(ranked, places[..., None], -1)[..., 0])
+        # A weekly job is too rare to be usual by its count.
+        memory = replace(self, usual=np.fmax(usual, self.foreseen))
         # A short history says less of the tail.
         margin = _MARGIN * memory._span * (1 + 4 / np.sqrt(count)) * _WIDER
         # Nor may two steps of a coarse reading, or what skewed noise gives now and then, be enough.
@@ -168,7 +183,7 @@ class Excursions:
         tails[..., -1] = 0
         return tails
 
-    def _under_one_floor(self, new: Floats, alarms: Mask) -> tuple[list[Alert], "Excursions"]:
+    def _under_one_floor(self, new: Floats, alarms: Mask, adapts: bool) -> tuple[list[Alert], "Excursions"]:
         size, rows = self.block_rows, np.concatenate([self.rows, new], axis=1)
         blocks = views(rows, size)
         peaks = peaks_of(blocks)
@@ -178,7 +193,7 @@ class Excursions:
             runs[:, hot] = numbers - np.maximum.accumulate(
                 np.where(over[:, hot], -1 - self.runs[hot], numbers)
             )
-            alerts = self._alerts(blocks, peaks, self._bars(peaks, hot), runs, alarms)
+            alerts = self._alerts(blocks, peaks, self._bars(peaks, hot, adapts), runs, alarms)
 
         whole = (rows.shape[1] - LEAD) // size
         # One excursion may fill a sixth of the tail. If it goes on and on, it is what this series shows now.
@@ -190,11 +205,11 @@ class Excursions:
             rows=rows[:, whole * size :].copy(),
             peaks=np.concatenate([self.peaks, kept[:whole]])[-_KEPT_BLOCKS:],
             means=np.concatenate([self.means, blocks[View.DEVIATION][:whole].mean(axis=1)])[-_KEPT_BLOCKS:],
-            latest=np.concatenate([self.latest, peaks[:whole]])[-_DAYS:],
+            latest=np.concatenate([self.latest, peaks[:whole]])[-len(self.latest) :],
             runs=runs[whole - 1] if whole else self.runs,
         )
 
-    def _bars(self, peaks: Floats, hot: Mask) -> Floats:
+    def _bars(self, peaks: Floats, hot: Mask, adapts: bool) -> Floats:
         """What each block's rows must pass, from earlier blocks alone.
 
         Only `hot` signals are above a floor.
@@ -202,6 +217,12 @@ class Excursions:
         floor, middle, record = self.floor[hot], self._middle[hot], _RECORD * self._span[hot]
         earlier = np.concatenate([self.latest[:, hot], peaks[:-1, hot]])
         hours, days = (highest(earlier, count)[-len(peaks) :] + record for count in (_HOURS, _DAYS))
+        if adapts and self.day:
+            # What came at about this time on both of the last two days is a routine, such as a job whose
+            # start wanders too much for the rhythm.
+            near, last = highest(earlier, 3), len(self.latest) - 1
+            routine = np.minimum(*(near[last - lag :][: len(peaks)] for lag in (self.day, 2 * self.day)))
+            hours = np.fmax(hours, middle + _WORSE * (routine - middle))
         bars = np.full(peaks.shape, np.inf, np.float32)
         bars[:, hot] = np.fmax(np.fmax(floor, hours), np.minimum(days, middle + _GROSS * (floor - middle)))
         return bars
