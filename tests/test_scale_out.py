@@ -164,3 +164,12 @@ def test_without_dask_the_extra_is_named(model, logs, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     outcome = run("detect", model, *logs, "-o", "out/", "--scheduler", "tcp://127.0.0.1:1", status=2)
     assert "[dask]" in outcome.err
+
+
+def test_a_fleet_trained_on_a_cluster_is_the_local_one(cluster):
+    hosts = [sensor_log(100, seed).with_columns(host=pl.lit(f"h{seed}")) for seed in range(3)]
+    data = write("fleet.csv", pl.concat(hosts).write_csv())
+    run("train", data, "-o", "local.npz")
+    with pytest.importorskip("distributed").get_task_stream(cluster) as tasks:
+        run("train", data, "-o", "remote.npz", "--scheduler", cluster.scheduler.address)
+    assert tasks.data and run("detect", "remote.npz", data).out == run("detect", "local.npz", data).out

@@ -70,9 +70,8 @@ class Incidents:
         ]
         notable = Notable(model, results, alerts)
         for part, own in zip(results.parts, alerts, strict=True):
-            Walk(
-                self._watch(part), part, self.rows + 1 + part.places, notable, rule, time_of, events
-            ).through(own)
+            rows = self.rows + 1 + part.places
+            Walk(self._watch(part), part, rows, notable, rule, time_of, events).through(own)
         self.rows += len(results.status)
         if results.rows.times is not None and len(results.status) > _SHOW_ORDER:
             steps = np.diff(one_clock(results.rows.times, model.schema.month_first))
@@ -194,9 +193,9 @@ def _alerts(
         return []
     judged, readings = np.concatenate(slices), part.followed.track.observed[-len(status) :]
     shown = sources(model.norms, judged, readings, results.scores[part.places])
-    alerts, watch.excursions = memory.observe(
-        shown, _within_ranges(model, judged, np.flatnonzero(status == Status.ANOMALY))
-    )
+    alarms = _within_ranges(model, judged, np.flatnonzero(status == Status.ANOMALY))
+    adapts = bool(part.followed.memory and part.followed.memory.adaptation)
+    alerts, watch.excursions = memory.observe(shown, alarms, adapts)
     # What a fleet has in common knows too little of one group to overrule a row's verdict.
     borrowed = whole.fleet and part.group not in whole.fleet.members
     counts = status == Status.ANOMALY if borrowed else status != Status.INVALID
