@@ -13,6 +13,9 @@ from series import noise, timed
 
 from immuno_cli import AnomalyDetector, limits, load
 from immuno_cli.columns.schema import RESULT_COLUMNS
+from immuno_cli.columns.table import column_text
+from immuno_cli.reading.sample import read_sample
+from immuno_cli.settings import Reading, Settings
 
 LEVELS = {"a": 10, "b": 20, "c": 80}
 PAST, NEW = 300, 150
@@ -182,7 +185,7 @@ def test_evaluate_compare_and_the_report_know_groups(model):
     )
     assert figures["detection_rate"] == 1
     saved(pl.concat([past().with_columns(label=pl.lit(0, pl.Int64)), labelled]))
-    assert "clustered" in run("compare", "log.csv", "--label-column", "label").out
+    assert "clustered" in run("compare", "log.csv", "--label-column", "label", "--repeats", 1).out
     judge(model, faulty().with_columns(pl.col("host").replace("c", "<b>c")), "--report", "r.html")
     assert "&lt;b&gt;c" in Path("r.html").read_text() and "<b>c" not in Path("r.html").read_text()
 
@@ -205,3 +208,21 @@ def test_too_many_groups_are_refused(monkeypatch):
     assert "that is the time" in run("train", unique, *flags, "time", status=2).err
     monkeypatch.setattr(limits, "GROUPS", 2)
     assert "limit of 2" in run("train", saved(past()), *flags, "host", status=2).err
+
+
+def test_a_large_host_is_sampled_and_a_small_one_keeps_its_rows(monkeypatch):
+    monkeypatch.setattr(limits, "SAMPLE_ROWS", 1_000)
+    log = pl.concat([fleet({"a": 10}, 5_000), fleet({"b": 20}, 300)]).sort("time")
+    sample = read_sample([saved(log)], Reading(), Settings())
+    hosts = column_text(sample, 1)
+    assert sample.group_by == ("host",) and (hosts == "b").sum() == 300 < (hosts == "a").sum() < 1_500
+
+
+def test_a_bad_line_costs_only_its_own_verdict(model):
+    lines = faulty().write_csv().splitlines(keepends=True)
+    whole = run("detect", model, write("log.csv", "".join(lines))).out.splitlines()
+    lines.insert(100, "2025-01-07 03:40:00,zz,1,2,3,4\n")
+    broken = run(
+        "detect", model, write("log.csv", "".join(lines)), "--incidents", "incidents.jsonl"
+    ).out.splitlines()
+    assert "invalid" in broken.pop(100) and broken == whole and opened() == [("a", "value")]
