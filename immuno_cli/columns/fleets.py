@@ -110,8 +110,11 @@ def _are_series(times: Floats, codes: Ints) -> bool:
         )
     )
     spans = each["span"].to_numpy().sum()
-    if spans < 1.5 * len(distinct) or len(times) < _LEAST_ROWS_EACH * len(each):
+    if len(times) < _LEAST_ROWS_EACH * len(each):
         return False
+    # Series that overlap only for a while must each have a row at nearly all of their times.
+    if spans < 1.5 * len(distinct):
+        return not _each_time_once(times, 0 * codes) and bool(len(times) > 0.9 * spans)
     if len(distinct) < 0.75 * len(times) and len(times) > 0.3 * spans:
         return True
     # Hosts may each report at a second of their own. A mode that takes turns has even steps between all rows.
