@@ -74,14 +74,12 @@ def test_the_third_and_fourth_repeat_alert_too():
         assert [row for _, row in alerts(watch(timed(v=values), *flags)[0])] == pytest.approx(starts, abs=4)
 
 
-@pytest.mark.parametrize(
-    ("minutes", "days", "kind", "flags"), [(1, 5, "job", ["--adapt", "1d"]), (5, 16, "working hours", [])]
-)
-def test_what_the_rhythm_foretells_is_no_incident(minutes, days, kind, flags):
+@pytest.mark.parametrize(("minutes", "days", "kind"), [(1, 5, "job"), (5, 16, "working hours")])
+def test_what_the_rhythm_foretells_is_no_incident(minutes, days, kind):
     day = 1_440 // minutes
     count = (days + 7) * day
     busy = np.arange(count) % day == day // 4 if kind == "job" else working_hours(count, day)
-    found, _ = watch(timed(minutes, v=40 * busy + noise(count, memory=0.5)), *flags, trained=days * day)
+    found, _ = watch(timed(minutes, v=40 * busy + noise(count, memory=0.5)), trained=days * day)
     # Noise may raise one, but not where the load rises or falls.
     rows = [days * day + row for _, row in alerts(found)]
     assert len(rows) <= 1 and all(len(set(busy[row - 16 : row + 1])) == 1 for row in rows)

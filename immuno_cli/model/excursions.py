@@ -84,8 +84,8 @@ class Excursions:
     told: Told
     watched: Mask = shaped(*_SIGNALS, kind="b")
     grain: Floats = shaped("SIGNALS")
-    # How far the trained rhythm itself takes the readings.
-    foreseen: Floats = shaped("sides", "SIGNALS")
+    # How far the trained rhythm itself takes the views of the readings.
+    foreseen: Floats = shaped(*_SIGNALS, finite=False)
     # The unfinished block, after its lead.
     rows: Floats = shaped("two", "rows", "SIGNALS", finite=False)
     # Each block's peaks, NaN where forgotten; its mean deviation; and the latest peaks, none forgotten.
@@ -111,7 +111,9 @@ class Excursions:
         rows = np.concatenate([lead, sources[:, count % size :]], axis=1)[:, -LEAD - _KEPT_BLOCKS * size :]
         blocks = views(rows, size)
         peaks = peaks_of(blocks)
-        rhythm = np.nan_to_num(sources[1] - sources[0])
+        rhythm = np.concatenate([lead, [np.zeros_like(sources[0]), sources[1] - sources[0]]], axis=1)
+        foreseen = np.fmax.reduce(peaks_of(views(rhythm, count)))
+        foreseen[:, : View.READING] = foreseen[1, View.ROUGHNESS] = np.nan
         zeros, reach = np.zeros(peaks.shape[1:], int), max(_DAYS, 2 * day + 1)
         return cls(
             block_rows=size,
@@ -122,7 +124,7 @@ class Excursions:
             told=Told(-(10**9), 1.0, zeros.astype(float), zeros - 1),
             watched=watched(columns, alone),
             grain=np.append(norms.grain, 0),
-            foreseen=np.stack([rhythm.max(axis=0), -rhythm.min(axis=0)]),
+            foreseen=foreseen,
             rows=lead,
             peaks=peaks,
             means=blocks[View.DEVIATION].mean(axis=1),
@@ -159,8 +161,7 @@ class Excursions:
         places = np.maximum(count - 1 - np.ceil(_TAIL * count - 1e-9).astype(int), 0)
         usual = np.nan_to_num(np.take_along_axis(ranked, places[..., None], -1)[..., 0])
         # A weekly job is too rare to be usual by its count.
-        usual[:, View.READING] = np.maximum(usual[:, View.READING], self.foreseen)
-        memory = replace(self, usual=usual)
+        memory = replace(self, usual=np.fmax(usual, self.foreseen))
         # A short history says less of the tail.
         margin = _MARGIN * memory._span * (1 + 4 / np.sqrt(count)) * _WIDER
         # Nor may two steps of a coarse reading, or what skewed noise gives now and then, be enough.
