@@ -72,19 +72,14 @@ def v_detector(repeats, count=512):
     rows = generated(110_000, 10, 0).to_numpy(order="c")
     rows = (rows - rows.min(axis=0)) / np.ptp(rows, axis=0)
     train, rows = rows[:10_000], rows[10_000:]
-    given = {
-        "algorithm": "v-detector",
-        "preset": "paper",
-        "scale": "none",
-        "max_detectors": count,
-        "coverage": 0.99999,
-    }
+    given = {"algorithm": "v-detector", "preset": "paper", "max_detectors": count}
+    others = {"scale": "none", "coverage": 0.99999}
     own, peer = (
-        AnomalyDetector(settings=given),
+        AnomalyDetector(**given, settings=others),
         RNSA(N=count, r=0.001, r_s=0.05, algorithm="V-detector", seed=0, max_discards=10**6),
     )
     generation, whole, theirs = call_seconds(
-        lambda: Recipe.of(resolve(given)).place_detectors(
+        lambda: Recipe.of(resolve(given | others)).place_detectors(
             SelfSet(train, 10, False, np.zeros(len(train))), np.random.default_rng(0)
         ),
         lambda: own.fit(train),
