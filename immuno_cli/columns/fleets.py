@@ -58,12 +58,9 @@ def find_group_columns(table: Table, settings: Settings) -> tuple[str, ...]:
 
     if tag and _each_time_once(times, codes(tag)):
         return ()
-    own = {place: codes([place]) for place in candidates}
-    varying = sorted(
-        (place for place in own if 1 <= own[place].max() < len(table) / _LEAST_ROWS_EACH),
-        key=lambda place: own[place].max(),
-    )
-    varying = varying[:_MOST_CANDIDATES]
+    highest = {place: codes([place]).max() for place in candidates}
+    recurring = (place for place in highest if 1 <= highest[place] < len(table) / _LEAST_ROWS_EACH)
+    varying = sorted(recurring, key=lambda place: highest[place])[:_MOST_CANDIDATES]
     for places in [*combinations(varying, 1), *combinations(varying, 2)]:
         if len(places) + len(tag) < len(looks) and _are_series(times, codes([*places, *tag])):
             return tuple(table.names[place] for place in sorted(places))
@@ -104,7 +101,6 @@ def _are_series(times: Floats, codes: Ints) -> bool:
         pl.DataFrame({"time": times, "rank": ranks, "group": codes})
         .group_by("group")
         .agg(
-            rows=pl.len(),
             span=rank.max() - rank.min() + 1,
             even=((step / step.median() - 1).abs() < 0.2).mean(),
         )

@@ -53,7 +53,11 @@ class Incidents:
         events, automatic = Announcements(), rule.least_alarms is None
         silences = Silences(self.rows, time_of, events)
         self._meet_groups(model, results.parts, silences)
-        passing = self._call_roll(model, results)
+        readings, groups = results.rows.times, results.rows.groups
+        times = None if readings is None else one_clock(readings, model.schema.month_first)
+        passing = None
+        if groups and times is not None:
+            passing = self.roll_call.observe(times, groups, longest_silence(model))
         # A silence that was told already ends with the next row, and is not told again as a gap.
         told = {int(part.places[0]) for part in results.parts if self._watch(part).silence}
         told |= {0} if self.whole.silence else set()
@@ -62,7 +66,7 @@ class Incidents:
             silences.end(self._watch(part), int(part.places[0]))
         if automatic:
             self._find_silences(model, results.parts, passing, silences, told)
-        self._note_last_rows(model, results, passing)
+        self._note_last_rows(model, results, times, passing)
 
         alerts = [
             _alerts(self._watch(part), part, judged, results, model) if automatic else []
@@ -73,8 +77,8 @@ class Incidents:
             rows = self.rows + 1 + part.places
             Walk(self._watch(part), part, rows, notable, rule, time_of, events).through(own)
         self.rows += len(results.status)
-        if results.rows.times is not None and len(results.status) > _SHOW_ORDER:
-            steps = np.diff(one_clock(results.rows.times, model.schema.month_first))
+        if times is not None and len(times) > _SHOW_ORDER:
+            steps = np.diff(times)
             self.newest_first = bool((steps < 0).sum() > 4 * (steps > 0).sum())
         return self._numbered(events)
 
@@ -87,12 +91,10 @@ class Incidents:
     def end_input(self, model: Model) -> list[Event]:
         """Where groups come one after the other, only the end shows which of them have stopped early."""
         events, latest = Announcements(), self.roll_call.latest
-        for group, watch in self.groups.items() if latest and not self.roll_call.in_turns else ():
-            if (
-                latest
-                and watch.last_seconds
-                and latest - watch.last_seconds > longest_silence(model.of(group))
-            ):
+        if not latest or self.roll_call.in_turns:
+            return []
+        for group, watch in self.groups.items():
+            if watch.last_seconds and latest - watch.last_seconds > longest_silence(model.of(group)):
                 fall_silent(watch, group, self.rows, left_behind(model.of(group)), events)
         return self._numbered(events)
 
@@ -131,14 +133,6 @@ class Incidents:
                 block.events.tell(row, incident, account)
                 block.events.close(row, incident, account, "new-normal")
 
-    def _call_roll(self, model: Model, results: Results[Table]) -> Passing | None:
-        rows = results.rows
-        if not rows.groups or rows.times is None:
-            return None
-        return self.roll_call.observe(
-            one_clock(rows.times, model.schema.month_first), rows.groups, longest_silence(model)
-        )
-
     def _find_silences(
         self, model: Model, parts: Sequence[Part], passing: Passing | None, silences: Silences, told: set[int]
     ) -> None:
@@ -167,7 +161,9 @@ class Incidents:
                     watch.seen_at = _NEVER
                 silences.behind_others(watch, group, model.of(group), own_places, passing)
 
-    def _note_last_rows(self, model: Model, results: Results[Table], passing: Passing | None) -> None:
+    def _note_last_rows(
+        self, model: Model, results: Results[Table], times: Floats | None, passing: Passing | None
+    ) -> None:
         series = [(self._watch(part), part.places) for part in results.parts]
         series.append((self.whole, np.arange(len(results.status))))
         lasts = np.array([places[-1] for _, places in series])
@@ -177,12 +173,9 @@ class Incidents:
             watch.last_row, watch.last_time = self.rows + last + 1, time
             if len(judged := places[results.status[places] <= Status.ANOMALY]):
                 watch.last_score = float(results.scores[judged[-1]])
-            if passing and results.rows.times is not None:
-                seconds = float(one_clock(results.rows.times[last : last + 1], model.schema.month_first)[0])
-                watch.seen_at, watch.last_seconds = (
-                    int(passing.ticks[last]),
-                    None if np.isnan(seconds) else seconds,
-                )
+            if passing and times is not None:
+                watch.seen_at = int(passing.ticks[last])
+                watch.last_seconds = None if np.isnan(times[last]) else float(times[last])
 
 
 def _alerts(

@@ -31,6 +31,13 @@ def quoted(cell: str, delimiter: str) -> str:
     return '"' + cell.replace('"', '""') + '"' if special else cell
 
 
+def quoted_cells(cell: pl.Expr, delimiter: str) -> pl.Expr:
+    # Between aligned columns an empty cell would vanish.
+    special = cell.str.contains_any([delimiter, '"', "\n", "\r"]) | ((cell == "") & (delimiter == SPACES))
+    in_quotes = '"' + cell.str.replace_all('"', '""', literal=True) + '"'
+    return pl.when(special).then(in_quotes).otherwise(cell).name.keep()
+
+
 def as_record(cells: Iterable[str], delimiter: str) -> str:
     return delimiter.join(quoted(cell, delimiter) for cell in cells)
 

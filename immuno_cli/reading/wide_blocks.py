@@ -10,7 +10,7 @@ from immuno_cli.columns.schema import Pivot
 from immuno_cli.errors import ImmunoError
 from immuno_cli.reading.blocks import Block
 from immuno_cli.reading.layout import Layout
-from immuno_cli.reading.records import as_record
+from immuno_cli.reading.records import as_record, quoted_cells
 
 
 class Widener:
@@ -37,14 +37,7 @@ class Widener:
 
     def _widen(self, block: Block, final: bool) -> Block:
         wide, self.held = widen(block, self._pivot, self.held, final, self._labels)
-        cell = pl.all().fill_null("")
-        quoted = (
-            pl.when(cell.str.contains(r'[,"\r\n]'))
-            .then('"' + cell.str.replace_all('"', '""') + '"')
-            .otherwise(cell)
-        )
-        records = (
-            wide.frame.select(quoted.name.keep()).select(pl.concat_str(pl.all(), separator=",")).to_series()
-        )
+        cells = wide.frame.select(quoted_cells(pl.all().fill_null(""), ","))
+        records = cells.select(pl.concat_str(pl.all(), separator=",")).to_series()
         lines = np.append(block.lines, self._last.lines[-1:] if self._last else [])[wide.origins].astype(int)
         return Block(block.source, self.layout, DecimalMark("."), records, lines, wide.faults)

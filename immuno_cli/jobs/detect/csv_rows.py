@@ -7,7 +7,7 @@ from immuno_cli.columns.schema import ALL_RESULT_COLUMNS, column_key
 from immuno_cli.columns.table import column_text, find_columns
 from immuno_cli.reading.blocks import Block
 from immuno_cli.reading.layout import Layout
-from immuno_cli.reading.records import SPACES, as_record, quoted
+from immuno_cli.reading.records import SPACES, as_record, quoted, quoted_cells
 
 
 def without_results(layout: Layout) -> Layout:
@@ -27,11 +27,11 @@ def csv_cells(block: Block, added: pl.DataFrame, layout: Layout, decimal_comma: 
         )
     if decimal_comma:
         figures = pl.col("anomaly_score", "anomaly_p").cast(pl.String).str.replace(".", ",", literal=True)
-        added = added.with_columns(_quoted(figures, layout.delimiter))
+        added = added.with_columns(quoted_cells(figures, layout.delimiter))
     reasons = added["anomaly_reason"]
     # Most rows have no reason, and need not be searched.
     if len(rows := reasons.is_not_null().arg_true()):
-        safe = reasons.gather(rows).to_frame().select(_quoted(inert(pl.first()), layout.delimiter))
+        safe = reasons.gather(rows).to_frame().select(quoted_cells(inert(pl.first()), layout.delimiter))
         reasons = reasons.clone().scatter(rows, safe.to_series())
     return pl.DataFrame([text.alias("text"), *added.get_columns()[:-1], reasons])
 
@@ -39,13 +39,6 @@ def csv_cells(block: Block, added: pl.DataFrame, layout: Layout, decimal_comma: 
 def inert(cell: pl.Expr) -> pl.Expr:
     """A spreadsheet would run a cell that starts like a formula."""
     return cell.str.replace(r"^([=+\-@\t\r])", "'${1}")
-
-
-def _quoted(cell: pl.Expr, delimiter: str) -> pl.Expr:
-    # Between aligned columns an empty cell would vanish.
-    special = cell.str.contains_any([delimiter, '"', "\n", "\r"]) | ((cell == "") & (delimiter == SPACES))
-    in_quotes = '"' + cell.str.replace_all('"', '""', literal=True) + '"'
-    return pl.when(special).then(in_quotes).otherwise(cell).name.keep()
 
 
 def _same_columns(one: Layout, other: Layout) -> bool:
@@ -80,6 +73,8 @@ def _rearranged(block: Block, layout: Layout) -> pl.Series:
     names = [name for name in layout.names if column_key(name) in present]
     places = find_columns(names, block.names)
     cells = pl.DataFrame({str(index): column_text(block, place) for index, place in enumerate(places)})
-    texts = dict(zip(names, cells.select(_quoted(pl.all().fill_null(""), layout.delimiter)), strict=True))
+    texts = dict(
+        zip(names, cells.select(quoted_cells(pl.all().fill_null(""), layout.delimiter)), strict=True)
+    )
     row = pl.concat_str([texts.get(name, pl.lit("")) for name in layout.names], separator=layout.delimiter)
     return pl.select(row).to_series() + layout.delimiter * (layout.width - len(layout.names))
