@@ -1,7 +1,8 @@
 """A scale on which crowded values are spread out and far ones stay far."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from math import erfc
 
 import numpy as np
 
@@ -27,8 +28,6 @@ class RankScale:
 
     @classmethod
     def fit(cls, points: Floats) -> "RankScale":
-        from scipy.special import ndtri
-
         even = np.linspace(-1, 1, _STEPS + 1)
         knots = even / np.maximum(1 - np.abs(even), 1 / _STEPS**2)
         ordered = np.sort(points.T, axis=1)
@@ -40,7 +39,7 @@ class RankScale:
             spreads.append(sizes[len(sizes) // 2] if len(sizes) else 1.0)
             ranks.append(np.interp(knots * spreads[-1], column[starts], mid_ranks))
         ranges = ordered[:, -1] - ordered[:, 0]
-        heights = ndtri(np.array(ranks) / len(points))
+        heights = np.interp(np.array(ranks) / len(points), *_normal_table())
         return cls(
             medians.copy(), np.array(spreads), heights, _RANGE_WEIGHT / np.where(ranges > 0, ranges, 1)
         )
@@ -64,3 +63,10 @@ class RankScale:
     @cached_property
     def _rises(self) -> Floats:
         return np.diff(self.heights, append=0)
+
+
+@cache
+def _normal_table() -> tuple[Floats, Floats]:
+    """Shares of a normal distribution, and the quantile of each. SciPy is slow to load."""
+    quantiles = np.linspace(-6, 6, 601)
+    return np.array([erfc(-quantile / 2**0.5) / 2 for quantile in quantiles]), quantiles

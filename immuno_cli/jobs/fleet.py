@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from immuno_cli.algorithms.protocol import Generation
 from immuno_cli.columns.encode import with_own_categories
@@ -46,6 +45,8 @@ class FittedFleet:
 
 def fit_fleet(rows: Rows, schema: Schema, recipe: Recipe, jobs: int = 1) -> FittedFleet:
     """Groups are spread over the joblib backend in force, and with -1 jobs even if they are few."""
+    from joblib import Parallel, delayed
+
     assert rows.groups
     check_groups(len(rows.groups.names), len(rows), schema.group_by)
     places, alone = rows.groups.split(), replace(schema, group_by=(), pivot=None, left_out={})

@@ -3,13 +3,13 @@
 import hashlib
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from immuno_cli import limits
 from immuno_cli.algorithms import AnyRepertoire
@@ -108,7 +108,6 @@ def _check_size(windows: int, rows: int, inputs: int, recipe: Recipe) -> None:
 
 @cache
 def _thread_pools() -> Any:
-    import sklearn.cluster  # noqa: F401  (loads the libraries whose threads are to be limited)
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
@@ -150,9 +149,10 @@ def _fit(
 
     pairs = _pairs(rows, track.ordered, recipe, rng)
     held_rows = np.concatenate([rows[:0], *(held for _, held in pairs)])
-    final, *held_out = Parallel(jobs, backend="threading")(
-        delayed(learn)(fold, *pair) for fold, pair in enumerate([(rows, held_rows), *pairs])
-    )
+    with ThreadPoolExecutor(jobs) as pool:
+        final, *held_out = pool.map(
+            learn, range(len(pairs) + 1), *zip((rows, held_rows), *pairs, strict=True)
+        )
     guards, blend, scores = _calibrate(final, held_out, recipe)
     calibration, norms, excursions = Calibration.of(scores), None, None
     if recipe.calibrated:

@@ -9,11 +9,12 @@ detector.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from immuno_cli.algorithms.ranks import RankScale
 from immuno_cli.model.features import trust
 from immuno_cli.numeric.arrays import Floats, Ints, Mask, Rng, medians
-from immuno_cli.numeric.clusters import strangeness
+from immuno_cli.numeric.clusters import neighbourhoods, strangeness
 from immuno_cli.numeric.distances import nearest
 
 _LEAST_ROWS = 10
@@ -68,10 +69,9 @@ def _far_episodes(deviations: Floats, level: float, series: bool) -> list[Ints]:
     # far.
     bar = 4 * np.quantile(deviations, 0.75)
     if series:
-        from scipy.ndimage import median_filter
-
         # What lasts counts double.
-        heights = np.maximum(deviations, 2 * median_filter(deviations, 2 * _NEAR - 1, mode="mirror"))
+        around = sliding_window_view(np.pad(deviations, _NEAR - 1, "reflect"), 2 * _NEAR - 1)
+        heights = np.maximum(deviations, 2 * np.sort(around)[:, _NEAR - 1])
     raised = np.flatnonzero(heights > bar)
     if not len(raised):
         return []
@@ -114,7 +114,7 @@ def screen(points: Floats, rows: Ints, series: bool, rng: Rng) -> Screening:
         candidates, others = np.sort(order[:count]), points[order[count:]]
         # Copies of one row would fill each other's lists of neighbours.
         distinct, copies = np.unique(points[candidates], axis=0, return_inverse=True)
-        labels = _groups(distinct)[copies.ravel()]
+        labels = neighbourhoods(distinct, _NEIGHBOURS)[copies.ravel()]
         for label in np.flatnonzero(np.bincount(labels) >= _LEAST_GROUP):
             members = candidates[labels == label]
             if _stands_apart(points[members], others):
@@ -123,16 +123,6 @@ def screen(points: Floats, rows: Ints, series: bool, rng: Rng) -> Screening:
                     rows[members]
                 )
     return Screening(np.concatenate(faults), modes, strange)
-
-
-def _groups(points: Floats) -> Ints:
-    """Label the points, joining two when each is among the other's nearest."""
-    from scipy.sparse.csgraph import connected_components
-    from sklearn.neighbors import NearestNeighbors
-
-    search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS + 1, len(points)), algorithm="brute")
-    links = search.fit(points).kneighbors_graph(points)
-    return connected_components(links.multiply(links.T), directed=False)[1]
 
 
 def _stands_apart(group: Floats, others: Floats) -> bool:

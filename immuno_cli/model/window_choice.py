@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+import numpy as np
+
 from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.schema import Schema
 from immuno_cli.model.features import autocorrelation
@@ -33,8 +35,6 @@ class WindowChoice:
 
 
 def choose_window(rows: Rows, schema: Schema, recipe: Recipe) -> WindowChoice:
-    from scipy.stats import rankdata
-
     if recipe.window is not None:
         return WindowChoice(recipe.window, Why.SET)
     if not recipe.chooses_window:
@@ -45,7 +45,10 @@ def choose_window(rows: Rows, schema: Schema, recipe: Recipe) -> WindowChoice:
     if (ages >= AUTO_WINDOW).sum() < max(_LEAST_SERIES - AUTO_WINDOW, len(rows) / 2):
         return WindowChoice(recipe.least_window, Why.FEW_ROWS)
     # Ranks keep a few bursts from passing for a steady correlation.
-    ranks = rankdata(standardised(rows.values[:_MOST_RANKED, ~schema.categorical]), axis=0)
+    ranks = standardised(rows.values[:_MOST_RANKED, ~schema.categorical])
+    for column in ranks.T:
+        _, which, counts = np.unique(column, return_inverse=True, return_counts=True)
+        column[:] = (counts.cumsum() - counts / 2)[which]
     strongest = autocorrelation(ranks).max(initial=0)
     if strongest < _CORRELATED:
         return WindowChoice(recipe.least_window, Why.INDEPENDENT)

@@ -1,30 +1,44 @@
-"""k-means, and what it tells about rows that may not belong in the training data."""
+"""Clusterings, and what they tell about rows that may not belong in the training data."""
 
 import numpy as np
 
 from immuno_cli.numeric.arrays import Floats, Ints, Rng, at_most
-from immuno_cli.numeric.distances import squared_distances, tiles
+from immuno_cli.numeric.distances import Search, squared_distances, tiles
 
 _LARGE_SHARE = 0.04
 
 
 def k_means(points: Floats, count: int, rng: Rng, rounds: int = 10) -> tuple[Floats, Ints]:
-    """Centres and each point's cluster. Clusters that end up empty are dropped."""
-    from sklearn.cluster import KMeans
+    """Centres and each point's cluster. Clusters that end up empty are dropped.
 
+    scikit-learn's takes longer to load than most fits take, and moves empty clusters to the outliers.
+    """
     # Distinct rows start it: k-means++ would seek out the outliers, and equal starts would waste centres.
-    order = rng.permutation(len(points))
-    _, first, twins = np.unique(
-        np.einsum("ij,j->i", points[order], rng.random(points.shape[1])),
-        return_index=True,
-        return_inverse=True,
+    order, fingerprints = (
+        rng.permutation(len(points)),
+        np.einsum("ij,j->i", points, rng.random(points.shape[1])),
     )
+    _, first = np.unique(fingerprints[order[: 4 * count]], return_index=True)
     if len(first) <= count:
-        return points[order[first]], twins[np.argsort(order)]
-    starts = points[order[np.sort(first)[:count]]]
-    fitted = KMeans(count, init=starts, n_init=1, max_iter=rounds).fit(points.astype(np.float32))
-    used, labels = np.unique(fitted.labels_, return_inverse=True)
-    return fitted.cluster_centers_[used].astype(float), labels
+        _, first, twins = np.unique(fingerprints[order], return_index=True, return_inverse=True)
+        if len(first) <= count:
+            return points[order[first]], twins[np.argsort(order)]
+    centres, search = points[order[np.sort(first)[:count]]], Search(points, points.mean(axis=0))
+    labels = search.winners(centres)
+    for _ in range(rounds):
+        centres, before = _means(points, labels), labels
+        if np.array_equal(labels := search.winners(centres), before):
+            break
+    used = np.bincount(labels, minlength=len(centres)) > 0
+    return centres[used], (used.cumsum() - 1)[labels]
+
+
+def _means(points: Floats, labels: Ints) -> Floats:
+    """Of each cluster that has any points."""
+    sizes = np.bincount(labels)
+    # NumPy sorts small integers in linear time.
+    order, sizes = np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable"), sizes[sizes > 0]
+    return np.add.reduceat(points.take(order, axis=0), sizes.cumsum() - sizes) / sizes[:, None]
 
 
 def strangeness(points: Floats, rng: Rng) -> Floats:
@@ -54,3 +68,20 @@ def _mean_distance(points: Floats, clusterings: list[Floats]) -> Floats:
 def _large_centres(points: Floats, count: int, rng: Rng) -> Floats:
     centres, labels = k_means(points, count, rng, rounds=5)
     return centres[np.bincount(labels) >= _LARGE_SHARE * len(points)]
+
+
+def neighbourhoods(points: Floats, neighbours: int) -> Ints:
+    """Label the points, joining two when each is among the other's nearest."""
+    count, reach = len(points), min(neighbours, len(points) - 1)
+    near = np.vstack(
+        [
+            np.argpartition(squared_distances(points[tile], points), reach)[:, : reach + 1].copy()
+            for tile in tiles(count, count)
+        ]
+    )
+    own = np.arange(count)[:, None]
+    near = np.where((near[near] == own[..., None]).any(axis=2), near, own)
+    labels = np.arange(count)
+    while not np.array_equal(lowest := np.minimum(labels, labels[near].min(axis=1)), labels):
+        labels = lowest[lowest]
+    return labels

@@ -10,7 +10,7 @@ import numpy as np
 from immuno_cli.numeric.arrays import Floats
 from immuno_cli.stored import shaped, stored
 
-_EXACT_UP_TO = 300
+_EXACT_UP_TO, _SPARE_AXES = 300, 10
 
 
 @stored("covariance")
@@ -57,10 +57,17 @@ class Covariance:
 
 def _main_axes(residuals: Floats, rank: int) -> tuple[Floats, Floats]:
     """The greatest sums of squares along any direction, and those directions."""
-    if residuals.shape[1] <= min(_EXACT_UP_TO, len(residuals)):
+    if residuals.shape[1] <= min(max(_EXACT_UP_TO, rank + _SPARE_AXES), len(residuals)):
         sums, axes = np.linalg.eigh(residuals.T @ residuals)
         return np.maximum(sums[::-1][:rank], 0), axes[:, ::-1][:, :rank]
-    from sklearn.utils.extmath import randomized_svd
-
-    _, singular, axes = randomized_svd(residuals, rank, n_iter=2, random_state=0)
-    return singular**2, axes.T
+    # Wide rows are first projected on the few directions that two rounds of power iteration find.
+    sketch = residuals.astype(np.float32)
+    basis = np.random.default_rng(0).standard_normal(
+        (len(sketch), min(rank + _SPARE_AXES, *sketch.shape)), np.float32
+    )
+    basis = np.linalg.qr(sketch.T @ basis).Q
+    for _ in range(2):
+        basis = np.linalg.qr(sketch.T @ (sketch @ basis)).Q
+    basis = np.linalg.qr(basis.astype(float)).Q
+    sums, axes = _main_axes(residuals @ basis, rank)
+    return sums, basis @ axes

@@ -39,22 +39,29 @@ def squared_distances(points: Floats, centres: Floats) -> Floats:
     return np.maximum(product, 0, out=product)
 
 
+class Search:
+    """Finds the nearest centres of points, in single precision for speed. `origin` lies among both."""
+
+    def __init__(self, points: Floats, origin: Floats) -> None:
+        self._count, self._origin = len(points), origin
+        self._lifted = _lift_points(points - origin, -(-len(points) // _ROW_GROUP) * _ROW_GROUP, np.float32)
+
+    def winners(self, centres: Floats, offsets: Floats | float = 0.0, factors: Floats | float = 1.0) -> Ints:
+        """For each point, the centre with the least (squared distance + offset) × factor."""
+        weights = _lift_centres(centres - self._origin)
+        weights[-1] += offsets
+        weights = (weights * factors).astype(np.float32)
+        winners = np.empty(len(self._lifted), np.intp)
+        for tile in tiles(len(winners), *centres.shape):
+            (self._lifted[tile] @ weights).argmin(axis=1, out=winners[tile])
+        return winners[: self._count]
+
+
 def nearest(
     points: Floats, centres: Floats, offsets: Floats | float = 0.0, factors: Floats | float = 1.0
 ) -> tuple[Ints, Floats]:
-    """For each point, the centre with the least (squared distance + offset) × factor, and that square.
-
-    The search runs in single precision, for speed. The winner's distance is then taken exactly.
-    """
-    origin = centres.mean(axis=0)
-    weights = _lift_centres(centres - origin)
-    weights[-1] += offsets
-    weights = (weights * factors).astype(np.float32)
-    lifted = _lift_points(points - origin, -(-len(points) // _ROW_GROUP) * _ROW_GROUP, np.float32)
-    winners = np.empty(len(lifted), np.intp)
-    for tile in tiles(len(lifted), *centres.shape):
-        (lifted[tile] @ weights).argmin(axis=1, out=winners[tile])
-    winners = winners[: len(points)]
+    """The winners of a `Search`, and the exact squared distance to each."""
+    winners = Search(points, centres.mean(axis=0)).winners(centres, offsets, factors)
     return winners, squared_norms(points - centres.take(winners, axis=0))
 
 
