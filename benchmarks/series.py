@@ -12,7 +12,8 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 from immuno_cli import AnomalyDetector
-from immuno_cli.model.calibration import Calibration, folds
+from immuno_cli.model.calibration import Calibration
+from immuno_cli.model.folds import calibration_folds as folds
 from immuno_cli.settings import ALGORITHMS
 
 RATE = 0.01

@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from joblib import effective_n_jobs
-from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.base import BaseEstimator, OutlierMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from immuno_cli.columns.fleets import find_group_columns
-from immuno_cli.columns.frames import ArrayTable, FrameTable
+from immuno_cli.columns.frames import ArrayTable, FrameTable, as_pandas, is_pandas
 from immuno_cli.columns.long_tables import widen_whole
 from immuno_cli.columns.schema import Column, Schema, numbered_names
 from immuno_cli.columns.table import Table
@@ -62,6 +62,24 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from normal rows. `y` is ignored."""
+        self._hold(self._learn(X, vetted=True))
+        return self
+
+    def scan(self, X: Any) -> Any:
+        """Judge each row of X by the others, as `immuno scan` does. It needs no `fit`, and changes nothing.
+
+        The result is that of `results`.
+        """
+        scanner = clone(self)
+        scanner._hold(scanner._learn(X, vetted=False))
+        return scanner.results(X)
+
+    def results(self, X: Any) -> Any:
+        """As `explain`, but for pandas data a pandas frame with the same index."""
+        explained = self.explain(X)
+        return as_pandas(explained, X.index) if is_pandas(X) else explained
+
+    def _learn(self, X: Any, vetted: bool) -> Model:
         given = {key: value for key, value in self.get_params().items() if key not in ("n_jobs", "settings")}
         others = {key.replace("-", "_"): value for key, value in (self.settings or {}).items()}
         if twice := given.keys() & others.keys():
@@ -83,8 +101,7 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
                 schema = Schema(tuple(map(Column, table.names)), header=tuple(table.names))
         if not schema:
             table, _, schema = shape(table, None, find_group_columns(table, settings), settings)
-        self._hold(train(table, None, schema, settings, effective_n_jobs(self.n_jobs)))
-        return self
+        return train(table, None, schema, settings, effective_n_jobs(self.n_jobs), vetted)
 
     def anomaly_score(self, X: Any) -> Floats:
         """The command's `anomaly_score`: higher is stranger, and NaN where a row was not judged."""

@@ -8,9 +8,9 @@ from scipy.stats import norm, rankdata
 
 from immuno_cli.algorithms.protocol import SelfSet
 from immuno_cli.algorithms.ranks import RankScale
-from immuno_cli.model.calibration import folds
 from immuno_cli.model.expectation import Expectation
 from immuno_cli.model.features import Summaries
+from immuno_cli.model.folds import calibration_folds as folds
 from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.track import follow
 from immuno_cli.numeric.arrays import medians

@@ -1,12 +1,12 @@
 """A scale on which crowded values are spread out and far ones stay far."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from math import erfc
 
 import numpy as np
 
-from immuno_cli.numeric.arrays import Floats
+from immuno_cli.numeric.arrays import Floats, Mask
 from immuno_cli.stored import shaped, stored
 
 _STEPS = 256
@@ -43,6 +43,10 @@ class RankScale:
         return cls(
             medians.copy(), np.array(spreads), heights, _RANGE_WEIGHT / np.where(ranges > 0, ranges, 1)
         )
+
+    def without(self, features: Mask | bool) -> "RankScale":
+        kept = np.broadcast_to(np.logical_not(features), self.slopes.shape)
+        return replace(self, heights=self.heights * kept[:, None], slopes=self.slopes * kept)
 
     def apply(self, points: Floats) -> Floats:
         width, steps = len(self.heights), self.heights.shape[1] - 1

@@ -12,7 +12,7 @@ from immuno_cli.numeric.clusters import k_means
 from immuno_cli.numeric.distances import nearest, squared_distances, tiles
 from immuno_cli.stored import shaped, stored
 
-_WORST_SHARE = 0.005
+_REPERTOIRES, _REPERTOIRE_ROWS = 60, 8
 _MOST_ELLIPSOIDS = 24
 
 
@@ -31,35 +31,69 @@ class Spheres:
         return np.sqrt(squares + self.handicaps[winners])[:, None]
 
 
+@stored("small-repertoires")
+@dataclass(frozen=True)
+class SmallRepertoires:
+    """The mean distance to the nearest of a few rows.
+
+    So few seldom hold a fault that could vouch for its like.
+    """
+
+    centres: Floats = shaped("each", "repertoires", "FEATURES")
+
+    def __len__(self) -> int:
+        return self.centres[..., 0].size
+
+    def score(self, points: Floats) -> Floats:
+        centres, scores = np.vstack(list(self.centres)), np.empty((len(points), 1))
+        for tile in tiles(len(points), len(self)):
+            squares = squared_distances(centres, points[tile]).reshape(*self.centres.shape[:2], -1)
+            scores[tile, 0] = np.sqrt(squares.min(axis=0)).mean(axis=0)
+        return scores
+
+
 @stored("spheres-and-ellipsoids")
 @dataclass(frozen=True)
 class Shaped:
-    """Three views of a point. Small spheres on ranks follow the detail, and ellipsoids the relations."""
+    """Two views of a point. Spheres on ranks follow the detail, and ellipsoids the relations."""
 
     ranks: RankScale
-    spheres: Spheres
-    # Of nearly all rows, and of all but the suspects: those may be faults, or the rare end of what is normal.
-    lenient: Ellipsoids
+    spheres: Spheres | SmallRepertoires
+    # Of all but the doubtful rows.
     strict: Ellipsoids
+    # Only models of format 1 have this third view.
+    lenient: Ellipsoids | None = None
+
+    @property
+    def ellipsoids(self) -> list[Ellipsoids]:
+        return [self.lenient, self.strict] if self.lenient else [self.strict]
 
     def __len__(self) -> int:
-        return len(self.spheres) + len(self.lenient.centres) + len(self.strict.centres)
+        return len(self.spheres) + sum(len(one.centres) for one in self.ellipsoids)
 
     def score(self, points: Floats) -> Floats:
         by_spheres = self.spheres.score(self.ranks.apply(points))
-        return np.vstack([by_spheres.T, best_fits([self.lenient, self.strict], points)]).T
+        return np.vstack([by_spheres.T, best_fits(self.ellipsoids, points)]).T
 
 
 def fit_shaped(self_set: SelfSet, most: int, rng: Rng) -> Shaped:
-    points = self_set.points
+    points, doubtful = self_set.points, self_set.doubtful()
     ranks = RankScale.fit(points)
-    ranked = ranks.apply(points)
-    suspect, worst = self_set.doubtful(), self_set.doubtful(_WORST_SHARE)
-    each = min(_MOST_ELLIPSOIDS, most // 3)
-    lenient, strict = Ellipsoids.fit(points[~worst], each, rng), Ellipsoids.fit(points[~suspect], each, rng)
-    centres, labels = k_means(ranked, most - len(lenient.centres) - len(strict.centres), rng, rounds=5)
-    suspect_share = np.bincount(labels, suspect) / np.bincount(labels)
-    return Shaped(ranks, Spheres(centres, 2 * suspect_share * _squared_gaps(centres)), lenient, strict)
+    if not self_set.vetted and not np.all(self_set.categorical):
+        # A few rows cannot stand for every mix of categories, so those are left to the ellipsoids.
+        ranks = ranks.without(self_set.categorical)
+    ranked, ellipsoids = (
+        ranks.apply(points),
+        Ellipsoids.fit(points[~doubtful], min(_MOST_ELLIPSOIDS, most // 3), rng),
+    )
+    room = most - len(ellipsoids.centres)
+    if not self_set.vetted:
+        each = min(_REPERTOIRE_ROWS, room)
+        drawn = rng.choice(ranked[~doubtful], (each, min(room // each, _REPERTOIRES)))
+        return Shaped(ranks, SmallRepertoires(drawn), ellipsoids)
+    centres, labels = k_means(ranked, room, rng, rounds=5)
+    doubtful_share = np.bincount(labels, doubtful) / np.bincount(labels)
+    return Shaped(ranks, Spheres(centres, 2 * doubtful_share * _squared_gaps(centres)), ellipsoids)
 
 
 def _squared_gaps(centres: Floats) -> Floats:

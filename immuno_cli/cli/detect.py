@@ -1,10 +1,8 @@
 import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from immuno_cli.cli.display import progress, total_size
-from immuno_cli.cli.messages import ANOMALIES, ERROR, complain, say
+from immuno_cli.cli.messages import ERROR, complain, say
 from immuno_cli.cli.options import (
     RATE_HELP,
     READING,
@@ -12,15 +10,12 @@ from immuno_cli.cli.options import (
     ModelPath,
     Options,
     command,
-    inputs,
-    picked,
-    reading_of,
 )
-from immuno_cli.errors import ImmunoError, counted
+from immuno_cli.cli.running import ROW_FORMATS, check_outputs, exit_status, job_of, run_job
+from immuno_cli.errors import ImmunoError
 
 if TYPE_CHECKING:
     from immuno_cli.jobs.detect.job import Job
-    from immuno_cli.judging.results import Totals
     from immuno_cli.model.model import Model
 
 _JOB = (
@@ -49,7 +44,7 @@ _HELPS = {
     *READING,
     "jobs",
     "scheduler",
-    formats=("csv", "jsonl", "parquet", "table"),
+    formats=ROW_FORMATS,
     helps=_HELPS,
 )
 def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int:
@@ -62,33 +57,14 @@ def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int
       immuno detect model.npz log.csv --state log.state --fail-on-anomaly
       immuno detect model.npz log.csv --state s --adapt 1d --incidents -
     """
-    from immuno_cli.jobs.detect.job import Job
-    from immuno_cli.jobs.detect.packing import form_of
-
     fitted, output = model_at_rate(model, options), options.get("output", "-")
-    terminal = output == "-" and sys.stdout.isatty()
-    form = options.get("format", "table" if terminal else form_of(output))
-    colour = terminal and not os.environ.get("NO_COLOR")
-    job = Job(
-        model,
-        inputs(data),
-        reading_of(options),
-        options["jobs"],
-        None if output == options.get("incidents") == "-" else form,
-        colour,
-        **picked(options, _JOB),
-    )
-    if job.metrics_file == "-":
-        raise ImmunoError("--metrics-file needs a file; standard output carries the rows")
-    if job.stale_after and not job.needs_incidents:
-        raise ImmunoError(
-            "--stale-after raises an incident; give --incidents, --fail-on-incident or --metrics-file"
-        )
-
+    job = job_of(model, data, options, _JOB)
     to_folder = output != "-" and (output.endswith(("/", os.sep)) or Path(output).is_dir())
     if to_folder or "scheduler" in options:
         return _into_folder(fitted, job, options)
-    return _as_one_series(fitted, job, options)
+    check_outputs(job, options)
+    detection = run_job(fitted, job, options)
+    return ERROR if detection.missed_rows else exit_status(detection.totals, options)
 
 
 def model_at_rate(path: str, options: Options) -> "Model":
@@ -99,46 +75,6 @@ def model_at_rate(path: str, options: Options) -> "Model":
     if "false_alarm_rate" in options and (warning := rate_warning(model)):
         say(warning)
     return model
-
-
-def _exit_status(totals: "Totals", options: Options, prefix: str = "") -> int:
-    # With a state, a run that finds nothing new, or only the start of a window, is healthy.
-    waiting = "state" in options and not totals.invalid
-    if totals.alerts and options.get("fail_on_incident"):
-        return ANOMALIES
-    if not totals.judged and not waiting:
-        counts = f"{counted(totals.rows, 'row')} read, {totals.invalid:,} invalid, {totals.warm_up:,} warm-up"
-        say(f"{prefix}no row was judged: {counts}")
-        return ERROR if options.get("fail_on_anomaly") or options.get("fail_on_incident") else 0
-    return ANOMALIES if totals.anomalies and options.get("fail_on_anomaly") else 0
-
-
-def _as_one_series(model: "Model", job: "Job", options: Options) -> int:
-    from immuno_cli.atomic import refuse_overwriting
-    from immuno_cli.jobs.detect.run import Detection
-
-    report = options.get("report")
-    refuse_overwriting(
-        [job.output or "-" if job.form else None, job.state, job.incidents, job.metrics_file, report],
-        [job.model_path, *job.paths, options.get("config")],
-    )
-    sinks = []
-    if report:
-        from immuno_cli.report.digest import Digest
-
-        digest = Digest(model, job.incident_rule)
-        sinks.append(digest)
-    # A bar would mix with rows that may reach the terminal, and a pipe has no end to measure against.
-    to_file = job.output not in (None, "-") or Path("/dev/stdout").is_file()
-    with progress("Judging", total_size(job.paths), wanted=to_file and not job.live) as advance:
-        detection = Detection(model, job, sinks, advance, say)
-        totals = detection.run()
-    # A run that finds nothing new leaves the report of the last one that did.
-    if report and (totals.rows or not job.state or not Path(report).exists()):
-        from immuno_cli.report.pages import write_detect_report
-
-        write_detect_report(report, digest, job.paths)
-    return ERROR if detection.missed_rows else _exit_status(totals, options)
 
 
 def _into_folder(model: "Model", job: "Job", options: Options) -> int:
@@ -162,7 +98,7 @@ def _into_folder(model: "Model", job: "Job", options: Options) -> int:
             complain(outcome)
             statuses.append(ERROR)
         else:
-            statuses.append(_exit_status(outcome, options, prefix=f"{path}: "))
+            statuses.append(exit_status(outcome, options, prefix=f"{path}: "))
             totals += outcome
     if job.metrics_file and ERROR not in statuses:
         write_metrics(job.metrics_file, job.model_path, totals)

@@ -14,9 +14,12 @@ from immuno_cli.cli.evaluate import evaluate
 from immuno_cli.cli.inspect import inspect
 from immuno_cli.cli.messages import ERROR, complain
 from immuno_cli.cli.process import tune
+from immuno_cli.cli.scan import scan
 from immuno_cli.cli.train import train
 
-COMMANDS = {command.__name__: command for command in (train, detect, evaluate, compare, inspect, accept)}
+COMMANDS = {
+    command.__name__: command for command in (scan, train, detect, evaluate, compare, inspect, accept)
+}
 app = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
 for command in COMMANDS.values():
     app.command()(command)
@@ -30,6 +33,7 @@ def immuno(
     """Learn what normal rows of a CSV look like, and flag the rest.
 
     \b
+    immuno scan orders.csv
     immuno train healthy.csv -o model.npz
     immuno detect model.npz today.csv
     """

@@ -50,6 +50,11 @@ FLAGS = {item.name: Flag(**item.metadata) for item in fields(Settings) + fields(
     "output": Flag("File to write.", "FILE", spelling=("--output", "-o")),
     "format": Flag("Form of the output.", "WORD", choice("table", "csv", "json", "jsonl", "parquet")),
     "report": Flag("Write a self-contained page with pictures.", "FILE.html"),
+    "top": Flag(
+        "Only the N strangest rows or gravest incidents (terminal: 20).",
+        "N",
+        whole(1, limits.TOP_ROWS),
+    ),
     "only_anomalies": Flag("Write anomalies only.", None, truth),
     "fail_on_anomaly": Flag("Exit with 1 if there is an anomaly.", None, truth, "Automation"),
     "state": Flag("Go on from the last run; outputs append.", "FILE", panel="Automation"),

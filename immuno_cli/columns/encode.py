@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from immuno_cli import limits
+from immuno_cli.columns.durations import seconds_of
 from immuno_cli.columns.groups import groups_of
 from immuno_cli.columns.numbers import ABSENT, NO_NUMBER, is_one_of, parse_numbers
 from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.schema import UNSEEN, Column, Schema
 from immuno_cli.columns.table import Table, column_text, find_columns, time_text
-from immuno_cli.columns.times import one_clock, times_and_clocks
+from immuno_cli.columns.times import one_clock, parse_times, times_and_clocks
 from immuno_cli.errors import ImmunoError
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
 
@@ -57,12 +58,14 @@ def encode(table: Table, schema: Schema, breaks: Mask | None = None) -> Rows:
 
 def _values(table: Table, schema: Schema) -> Floats:
     places = np.array(find_columns(schema.names, table.names))
-    numeric = list(compress(schema.columns, ~schema.categorical))
-    numbers = _readings(table, places[~schema.categorical].tolist(), numeric)
-    if not schema.categorical.any():
+    numeric = np.array([column.is_number for column in schema.columns])
+    numbers = _readings(table, places[numeric].tolist(), list(compress(schema.columns, numeric)))
+    if numeric.all():
         return numbers
     values = np.empty((len(table), len(places)))
-    values[:, ~schema.categorical] = numbers
+    values[:, numeric] = numbers
+    for index in np.flatnonzero(~numeric & ~schema.categorical):
+        values[:, index] = seconds_of(table, schema.columns[index], schema.month_first)
     for index in np.flatnonzero(schema.categorical):
         column = schema.columns[index]
         cells, distinct, categories = _categories_of(table, places[index], column)
@@ -86,6 +89,9 @@ def are_missing(cells: pl.Series, columns: Ints, schema: Schema) -> Mask:
     """Of cells that gave no value, in these columns: those that are missing, and not unreadable."""
     missing = is_one_of(cells, NO_NUMBER).to_numpy(writable=True)
     for index, column in enumerate(schema.columns):
+        if column.span and len(own := np.flatnonzero(columns == index)):
+            # It is the other end that is lacking.
+            missing[own] |= ~np.isnan(parse_times(cells.gather(own))).all(axis=1)
         if column.fill_values and len(own := np.flatnonzero(columns == index)):
             missing[own] |= ~np.isnan(parse_numbers(cells.gather(own), units=[column.unit]))
     return missing

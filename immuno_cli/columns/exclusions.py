@@ -33,8 +33,13 @@ _REFERENCE = re.compile(
     r"|(order|invoice|ticket|account|customer|transaction|serial)(no|nr|num|number)?)|.*[a-z](No|Nr|Num|Number)"
 )
 _SERIES = re.compile(r"(table|series)([_ ]?(no|nr|num|number|id|index))?")
-_STATUS = re.compile(r"(?i:(.*[_ .-])?(code|status|rc))|.*[a-z](Code|Status)")
-_MOST_STATUSES = 30
+_CODE = re.compile(
+    r"(?i:(.*[_ .-])?(code|status|rc|type|kind|category|zone|region|method)|.+[_ .-]id)"
+    r"|.*[a-z](Code|Status|Type|Kind|Category|Zone|Region|Method|Id|ID)"
+)
+# As in lines_of_code and sales_per_region.
+_AMOUNT_OF = re.compile(r"(?i)[_ .-](of|per|by|in)[_ .-]")
+_FEW_CODES = 30
 
 
 def reason_against_words(name: str, words: pl.Series, counts: pl.Series, rows: int) -> Role | None:
@@ -87,12 +92,15 @@ def _is_reference(name: str, numbers: Floats) -> bool:
     return bool(_REFERENCE.fullmatch(name)) and len(np.unique(numbers)) > max(share * len(numbers), 20)
 
 
-def is_status(name: str, numbers: Floats) -> bool:
-    """Whether these numbers are codes, of which a new one is a fault even if it is a text."""
+def are_codes(name: str, numbers: Floats, declared: bool) -> bool:
+    """Whether these numbers name things, so that a new one is a fault wherever it lies."""
     numbers = numbers[np.isfinite(numbers)]
-    if (numbers % 1 != 0).any() or len(np.unique(numbers)) > _MOST_STATUSES:
+    distinct = len(np.unique(numbers))
+    if distinct > _MOST_CATEGORIES or _SERIES.fullmatch(column_key(name)):
         return False
-    return bool(_STATUS.fullmatch(name) or (numbers == HTTPStatus.OK).all())
+    recur = distinct <= max(len(numbers) / 3, min(len(numbers) - 1, _FEW_CODES))
+    named = _CODE.fullmatch(name) and not _AMOUNT_OF.search(name) and (numbers % 1 == 0).all()
+    return declared or bool(named and recur or (numbers == HTTPStatus.OK).all())
 
 
 def is_numbering(name: str, numbers: Floats) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from immuno_cli.columns.numbers import parse_numbers
+from immuno_cli.columns.schema import Habits
 from immuno_cli.columns.table import Table
 from immuno_cli.errors import ImmunoError, listing
 from immuno_cli.numeric.arrays import Floats, Ints
@@ -66,6 +67,12 @@ class FrameTable(Table):
     def names(self) -> Sequence[str]:
         return self.frame.columns
 
+    @property
+    def habits(self) -> Habits:
+        return Habits(
+            coded=tuple(self.frame.select(pl.selectors.categorical() | pl.selectors.enum()).columns)
+        )
+
     def __len__(self) -> int:
         return len(self.frame)
 
@@ -92,12 +99,23 @@ class FrameTable(Table):
         return f"row {row}"
 
 
+def is_pandas(data: Any) -> bool:
+    return hasattr(data, "iloc")
+
+
+def as_pandas(frame: pl.DataFrame, index: Any) -> Any:
+    import pandas
+
+    return pandas.DataFrame({column.name: column.to_numpy(writable=True) for column in frame}, index)
+
+
 def _from_pandas(name: str, column: Any) -> pl.Series:
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     if column.dtype.kind in "fiu":
         return pl.Series(name, column.to_numpy(float, na_value=np.nan))
-    return pl.Series(name, column.astype(str).to_numpy(object, na_value="").tolist(), pl.String)
+    text = pl.Series(name, column.astype(str).to_numpy(object, na_value="").tolist(), pl.String)
+    return text.cast(pl.Categorical) if column.dtype.name == "category" else text
 
 
 def plain_columns(table: pl.LazyFrame) -> pl.LazyFrame:

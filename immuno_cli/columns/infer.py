@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from immuno_cli.columns.durations import find_durations
 from immuno_cli.columns.encode import category_text, check_category_count
 from immuno_cli.columns.exclusions import (
+    are_codes,
     calendar_parts,
     is_counter,
-    is_status,
     reason_against_numbers,
     reason_against_words,
     repeats_the_time,
@@ -31,7 +32,7 @@ from immuno_cli.columns.schema import (
     sharing_slots,
 )
 from immuno_cli.columns.split_times import are_dotted_times, find_date_and_time
-from immuno_cli.columns.table import Table, column_text, find_columns, spread_cells, time_text
+from immuno_cli.columns.table import Table, column_text, find_columns, spread_cells, time_place, time_text
 from immuno_cli.columns.times import (
     is_month_first,
     nearly_in_order,
@@ -101,7 +102,7 @@ def choose_schema(table: Table, settings: Settings, group_by: tuple[str, ...] = 
         times, shown = times_and_clocks(written)
         month_first = is_month_first(shown)
         parts = calendar_parts(one_clock(shown, month_first))
-    columns = []
+    columns = {}
     for place in candidates:
         asked = place in only or place in categorical or len(names) == 1
         found: Column | Role
@@ -113,26 +114,30 @@ def choose_schema(table: Table, settings: Settings, group_by: tuple[str, ...] = 
             found = Role.CALENDAR
         elif kinds[place] == "numeric":
             found = _numeric_feature(names, place, numbers[place], looks[place][1], asked, times)
-            may_be_code = found == Column(names[place]) and column_key(names[place]) not in amounts
-            if may_be_code and is_status(names[place], numbers[place]):
-                found = _categorical_feature(table, place, asked=True, timed=False)
+            may_be_code = found in (Column(names[place]), Role.ID) and column_key(names[place]) not in amounts
+            if may_be_code and are_codes(names[place], numbers[place], names[place] in table.habits.coded):
+                found = _categorical_feature(table, place, asked or found is not Role.ID, times is not None)
         else:
             found = _categorical_feature(table, place, asked, timed=times is not None)
         if isinstance(found, Column):
-            columns.append(found)
+            columns[place] = found
         else:
             reasons[place] = found
 
-    left_out = {names[place]: reasons[place] for place in sorted(reasons)}
+    clock = None if timing.date_column else time_place(names, timing)
+    stamps = [place for place in candidates if reasons.get(place) is Role.TIMESTAMP]
+    durations, spans_month_first = find_durations(table, clock, stamps)
+    columns |= durations
+    left_out = {names[place]: reasons[place] for place in sorted(reasons) if place not in durations}
     if not columns:
         why = listing(f"{name} ({reason})" for name, reason in left_out.items())
         raise ImmunoError(f"no column to learn from: {why}; name the columns with --columns")
     return replace(
         timing,
-        columns=sharing_slots(columns),
+        columns=sharing_slots([columns[place] for place in sorted(columns)]),
         header=tuple(names),
         left_out=left_out,
-        month_first=month_first,
+        month_first=spans_month_first if times is None else month_first,
         habits=table.habits,
         group_by=group_by,
     )

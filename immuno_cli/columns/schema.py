@@ -50,7 +50,7 @@ class Role(StrEnum):
 @dataclass(frozen=True)
 class Column:
     name: str
-    # numeric, counter, categorical or boolean. A counter is watched by its rate.
+    # numeric, counter, duration, categorical or boolean. A counter is watched by its rate.
     kind: str = "numeric"
     # Most frequent first. A cell's value is its index here, or UNSEEN.
     categories: tuple[str, ...] = ()
@@ -62,6 +62,17 @@ class Column:
     fill_values: tuple[float, ...] = ()
     # As in a column of events, where an empty cell is nothing to remark on.
     mostly_missing: bool = False
+    # Of a duration: the columns of its start and its end, of which this is one. Its value is in seconds.
+    span: tuple[str, ...] = ()
+
+    @property
+    def is_number(self) -> bool:
+        """Whether its cells are."""
+        return self.kind in ("numeric", "counter")
+
+    @property
+    def title(self) -> str:
+        return "duration from {} to {}".format(*self.span) if self.span else self.name
 
     def ranking(self, counts: Mapping[str, int], most_slots: int = _MOST_SLOTS) -> "Column":
         """This column, with the categories that come this often."""
@@ -84,6 +95,8 @@ class Habits:
     decimal_comma: bool = False
     # The last columns, where rows leave off their empty cells.
     omitted: tuple[str, ...] = ()
+    # The columns that a data frame declares to be categories.
+    coded: tuple[str, ...] = ()
 
 
 @stored("pivot")

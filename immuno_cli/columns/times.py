@@ -7,6 +7,8 @@ from immuno_cli.columns.rows import DAY, HOUR, steps
 from immuno_cli.numeric.arrays import Floats
 
 _LATEST = 1e30
+# Times of day that come without a date are put on the first day of 2000.
+DATELESS = 946_684_800
 _COMPACT = r"^(\d{8})[T_ -]?(\d\d)(\d\d)(\d\d)"
 # After a date, 18.30.00 and 18-30 are times of day.
 _DOTTED = r"^([^:]*[ ./-][^:]*\d\.?[ T_]+|\d{4}-\d\d-\d\d-)(\d{1,2})[.-](\d\d)"

@@ -47,6 +47,8 @@ def _unwatched(table: Table, schema: Schema) -> Iterator[str]:
 def _readings(schema: Schema) -> Iterator[str]:
     if units := [f"{column.name} in {column.unit}" for column in schema.columns if column.unit]:
         yield f"read with a unit: {listing(units)}"
+    if durations := [column.title for column in schema.columns if column.span]:
+        yield f"watched in seconds: {listing(durations)}"
     fills = [f"{fill:.10g} in {column.name}" for column in schema.columns for fill in column.fill_values]
     if fills:
         yield f"fill values count as missing: {listing(fills, 60)}"

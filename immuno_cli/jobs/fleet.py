@@ -24,7 +24,7 @@ from immuno_cli.model.newcomers import LEAST_ROWS, level_and_spread
 from immuno_cli.model.parts import recoded
 from immuno_cli.model.past_faults import PastFault, past_faults
 from immuno_cli.model.recipe import Recipe
-from immuno_cli.numeric.arrays import Ints, at_most
+from immuno_cli.numeric.arrays import Ints, Mask, at_most
 
 # What the groups have in common is learned from stretches of so many of them.
 _COMMON_ROWS, _COMMON_GROUPS, _STRETCH = 10_000, 100, 100
@@ -69,15 +69,22 @@ def fit_fleet(rows: Rows, schema: Schema, recipe: Recipe, jobs: int = 1) -> Fitt
 
     sound = np.ones(len(rows), bool)
     sound[np.concatenate([np.zeros(0, int), *(fault.rows for fault in faults)])] = False
-    stretches = _stretches(rows, [own[sound[own]] for own in places.values()], places, recipe)
+    stretches = _stretches(rows, sound, places, recipe)
     # Groups differ in their levels and rhythms, and none of them is a fault for that.
     plain = replace(recipe, cleans=False, finds_rhythm=False, period=None)
-    common = fit_model(_joined(stretches), schema, plain)
+    common = fit_model(_joined(list(stretches.values())), schema, plain)
+    small = tuple(group for group in places if group not in members)
+    if folds := common.model.folds:
+        # A small group's rows may be among those of the common model.
+        firsts = dict(zip(stretches, np.cumsum([0, *map(len, stretches.values())]).tolist(), strict=False))
+        members |= {
+            group: replace(common.model, folds=replace(folds, first=firsts.get(group, 0))) for group in small
+        }
     fleet = Fleet(
         members,
-        small=tuple(group for group in places if group not in members),
+        small,
         expected=_still_reporting(rows, places, common.model),
-        standard=_standard(stretches, common.model, alone, plain),
+        standard=None if folds else _standard(list(stretches.values()), common.model, alone, plain),
     )
     identity = hashlib.sha256(
         repr([common.model.id, *((group, one.id) for group, one in members.items())]).encode()
@@ -90,7 +97,7 @@ def _fit_member(rows: Rows, schema: Schema, recipe: Recipe) -> tuple[Model, list
     own = with_own_categories(rows.values, schema)
     columns = [
         column
-        if categorical
+        if categorical or column.span
         else replace(column, kind="counter" if is_counter(column.name, values, rows.times) else "numeric")
         for column, categorical, values in zip(own.columns, own.categorical, rows.values.T, strict=True)
     ]
@@ -101,18 +108,19 @@ def _fit_member(rows: Rows, schema: Schema, recipe: Recipe) -> tuple[Model, list
     return fitted.model, past_faults(fitted)
 
 
-def _stretches(rows: Rows, sound: Sequence[Ints], places: dict[str, Ints], recipe: Recipe) -> list[Rows]:
+def _stretches(rows: Rows, sound: Mask, places: dict[str, Ints], recipe: Recipe) -> dict[str, Rows]:
     """For some of the groups, stretches from all over their sound rows."""
     rng, length = np.random.default_rng(recipe.seed), max(_STRETCH, 5 * recipe.window_rows)
-    pairs = list(zip(places.values(), sound, strict=True))
+    pairs = list(places.items())
     chosen = at_most(max(_COMMON_GROUPS, _COMMON_ROWS * len(pairs) // len(rows)), np.arange(len(pairs)), rng)
-    found = []
-    for own, kept in (pairs[index] for index in chosen):
+    found = {}
+    for group, own in (pairs[index] for index in chosen):
+        kept = own[sound[own]]
         numbers = np.arange(len(kept)) // length
         taken = at_most(max(_COMMON_ROWS // length // len(chosen), 1), np.unique(numbers), rng)
         stretches = rows[own].only(own.searchsorted(kept[np.isin(numbers, taken)]))
         stretches.breaks[:1] = True
-        found.append(stretches)
+        found[group] = stretches
     return found
 
 

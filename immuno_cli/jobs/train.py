@@ -43,8 +43,11 @@ _WINDOW_REASONS = {
 }
 
 
-def train(table: Table, breaks: Mask | None, schema: Schema, settings: Settings, jobs: int = 1) -> Model:
-    rows, recipe = encode(table, schema, breaks), Recipe.of(settings)
+def train(
+    table: Table, breaks: Mask | None, schema: Schema, settings: Settings, jobs: int = 1, vetted: bool = True
+) -> Model:
+    """Rows that are not `vetted` give a model that can judge those very rows: a scan."""
+    rows, recipe = encode(table, schema, breaks), replace(Recipe.of(settings), vetted=vetted)
     if rows.groups:
         fleet = fit_fleet(rows, schema, recipe, jobs)
         model, fitted, faults = fleet.model, fleet.common, fleet.faults
@@ -61,7 +64,7 @@ def train(table: Table, breaks: Mask | None, schema: Schema, settings: Settings,
         mode_rows=tuple(map(len, fitted.screening.modes if fitted.screening else ())),
         notes=column_notes(table, rows, schema) + _fault_notes(table, schema, faults),
     )
-    if not rows.groups:
+    if not rows.groups and vetted:
         settings = replace(settings, window=model.window)
         if schema.time_column is not None or recipe.window_rows > 1:
             facts = _with_drift(facts, fitted, rows, replace(recipe, window=model.window), jobs)
@@ -80,7 +83,7 @@ def _fault_notes(table: Table, schema: Schema, faults: list[PastFault]) -> tuple
             when = f"{first} to {last}" if first and last else f"{where} to {table.place(fault.rows[-1])}"
             text = f"past fault from {when} ({counted(len(fault.rows), 'row')})"
         if fault.column is not None:
-            name = "the rate of " * fault.is_rate + schema.names[fault.column]
+            name = "the rate of " * fault.is_rate + schema.columns[fault.column].title
             text += f": {name}={fault.reading:.10g} is far from what is usual"
         notes.append(f"{'' if fault.group is None else f'{fault.group}: '}{text}; not learned")
     if len(faults) > len(longest):

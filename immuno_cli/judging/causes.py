@@ -5,9 +5,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from immuno_cli.model.culprits import NOBODY, blame_rows, blame_windows
+from immuno_cli.model.culprits import IMPOSSIBLE, NOBODY, beyond_range, blame_rows, blame_windows
 from immuno_cli.model.guards import Guard
 from immuno_cli.model.model import Model, Verdicts
+from immuno_cli.model.relations import NO_CONTEXT
 from immuno_cli.model.shifts import LENGTHS
 from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
@@ -27,7 +28,9 @@ class Cause(IntEnum):
     SHIFT = 6
 
 
-_CAUSE_OF_GUARD = np.array([Cause.VALUE, Cause.NOVEL, Cause.JUMP, Cause.STUCK, Cause.ABSENT, Cause.SHIFT])
+_CAUSE_OF_GUARD = np.array(
+    [Cause.VALUE, Cause.NOVEL, Cause.JUMP, Cause.STUCK, Cause.ABSENT, Cause.SHIFT, Cause.VALUE]
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Causes:
     # The rows of the window, and for a rate the seconds that it is given for.
     windows: Ints
     units: Ints
+    # The column of the category that the expected value is for, or NO_CONTEXT.
+    contexts: Ints
 
 
 def explain(model: Model, track: Track, verdicts: Verdicts, rows: Ints) -> Causes:
@@ -60,8 +65,7 @@ def explain(model: Model, track: Track, verdicts: Verdicts, rows: Ints) -> Cause
         surprises = model.window_expectation.surprises(verdicts.points[rows]) * model.features.weights**2
         blamed, expected = blame_windows(model.filler.expectation, inputs, surprises, named)
     else:
-        in_range = (model.guards.low[sources] <= inputs) & (inputs <= model.guards.high[sources])
-        blamed, expected = blame_rows(model.filler.expectation, in_range, inputs, named)
+        blamed, expected = _blame_cells(model, track.values[rows], inputs, named, tripped == Guard.RELATION)
 
     columns = np.where(blamed == NOBODY, NOBODY, sources[blamed])
     for rank in range(1, columns.shape[1]):
@@ -71,6 +75,21 @@ def explain(model: Model, track: Track, verdicts: Verdicts, rows: Ints) -> Cause
     which, ranks = np.nonzero(columns != NOBODY)
     kinds = np.where(ranks == 0, first_kinds[which], usual)
     return _causes(model, track, rows[which], columns[which, ranks], kinds, expected[which, ranks])
+
+
+def _blame_cells(
+    model: Model, values: Floats, inputs: Floats, named: Ints, related: Mask
+) -> tuple[Ints, Floats]:
+    """At window 1. `related` are the rows whose input was named for a broken relation."""
+    guards, schema, expectation = model.guards, model.schema, model.filler.expectation
+    excess = beyond_range(expectation, guards.low[schema.sources], guards.high[schema.sources], inputs)
+    excess[:, schema.categorical[schema.sources]] = 0
+    overruled = related & (excess.max(axis=1) > IMPOSSIBLE)
+    blamed, expected = blame_rows(expectation, excess, inputs, np.where(overruled, NOBODY, named))
+    # The guard knows each category, where the expectation has inputs for the commonest only.
+    if guards.relations and (alone := related & ~overruled & (blamed[:, 1] == NOBODY)).any():
+        expected[alone, 0] = guards.relations.expected(values[alone], schema.sources[named[alone]], schema)
+    return blamed, expected
 
 
 def _tripped(scores: Floats, threshold: float) -> Ints:
@@ -106,15 +125,20 @@ def _causes(model: Model, track: Track, rows: Ints, columns: Ints, kinds: Ints, 
         expected[these] = guards.shifts.centre[columns[these]]
         detail[these] = _mean(track, rows[these], columns[these], LENGTHS[0])
     # A jump is from the reading before, whatever was usual then.
-    when = np.where(kinds == Cause.JUMP, track.earlier(rows, 1), rows)
-    return _as_written(model, track, rows, columns, kinds, track.as_readings(expected, when, columns), detail)
+    jumps, before = kinds == Cause.JUMP, track.earlier(rows, 1)
+    expected, last = (
+        track.as_readings(expected, np.where(jumps, before, rows), columns),
+        track.observed[before, columns],
+    )
+    expected = np.where(jumps & (before < rows) & ~np.isnan(last), last, expected)
+    return _as_written(model, track, rows, columns, kinds, expected, detail)
 
 
 def _as_written(
     model: Model, track: Track, rows: Ints, columns: Ints, kinds: Ints, expected: Floats, detail: Floats
 ) -> Causes:
     """Figures that were worked out are rounded to about a tenth of their column's usual error."""
-    deviations = model.filler.expectation.deviations()[model.schema.sources.searchsorted(columns)]
+    deviations = model.filler.expectation.deviations(model.schema.sources.searchsorted(columns), expected)
     if model.rhythm:
         deviations *= model.rhythm.stretch[0, columns]
     factors = 10 ** np.clip(1 - np.floor(np.log10(deviations)), 0, 300)
@@ -128,6 +152,10 @@ def _as_written(
         np.isin(columns, model.schema.counters) & (kinds != Cause.ABSENT),
         (kinds == Cause.NOVEL) | (kinds == Cause.JUMP),
     )
+    contexts = np.full(len(rows), NO_CONTEXT)
+    if relations := model.guards.relations:
+        contexts = relations.context_of(columns, model.schema)
+        contexts[(kinds != Cause.VALUE) | ~(track.values[rows, contexts] >= 0)] = NO_CONTEXT
     return Causes(
         rows,
         columns,
@@ -137,6 +165,7 @@ def _as_written(
         rounded(detail, rates | (kinds == Cause.SHIFT)),
         np.full(len(rows), model.window),
         np.where(rates, (model.rates and model.rates.unit) or PLAIN_RATE, NO_RATE),
+        contexts,
     )
 
 

@@ -43,6 +43,7 @@ class Incident:
     # Whether it has lasted long enough to be a level graver than its rows.
     long: bool = False
     group: str | None = None
+    peak_row: int = 0
 
     @property
     def grade(self) -> str:

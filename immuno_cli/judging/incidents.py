@@ -44,6 +44,11 @@ class Incidents:
         found = [incident for watch in (self.whole, *self.groups.values()) for incident in watch.open]
         return sorted(found, key=lambda incident: incident.number or 0)
 
+    @property
+    def running(self) -> list[Incident]:
+        """Also those that are not announced yet."""
+        return [watch.current for watch in (self.whole, *self.groups.values()) if watch.current]
+
     def observe(self, model: Model, results: Results[Table], rule: IncidentRule) -> list[Event]:
         """The events of the next rows. They do not depend on how the input is cut into blocks."""
 
@@ -179,18 +184,21 @@ class Incidents:
 
 
 def _alerts(
-    watch: Watch, part: Part, slices: Sequence[Floats], results: Results[Table], whole: Model
+    watch: Watch, part: Part, pieces: Sequence[tuple[Ints, Floats]], results: Results[Table], whole: Model
 ) -> list[Alert]:
     model, status = part.model, results.status[part.places]
     if not model.norms or not (memory := (None if part.fresh else watch.excursions) or model.excursions):
         return []
-    judged, readings = np.concatenate(slices), part.followed.track.observed[-len(status) :]
+    readings = part.followed.track.observed[-len(status) :]
+    judged = np.empty(readings.shape)
+    for rows, values in pieces:
+        judged[rows] = values
     shown = sources(model.norms, judged, readings, results.scores[part.places])
     alarms = _within_ranges(model, judged, np.flatnonzero(status == Status.ANOMALY))
     adapts = bool(part.followed.memory and part.followed.memory.adaptation)
     alerts, watch.excursions = memory.observe(shown, alarms, adapts)
     # What a fleet has in common knows too little of one group to overrule a row's verdict.
-    borrowed = whole.fleet and part.group not in whole.fleet.members
+    borrowed = whole.fleet and (part.group not in whole.fleet.members or part.group in whole.fleet.small)
     counts = status == Status.ANOMALY if borrowed else status != Status.INVALID
     return [alert for alert in alerts if counts[alert.row]]
 

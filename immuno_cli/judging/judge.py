@@ -1,10 +1,12 @@
 """The one judging loop, for detect, evaluate, compare and Python."""
 
 import math
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -18,7 +20,7 @@ from immuno_cli.judging.phrases import FINDING, findings_of
 from immuno_cli.judging.results import Results
 from immuno_cli.model.model import Model, Status
 from immuno_cli.model.parts import AnyMemory, Part, parts_of
-from immuno_cli.numeric.arrays import Floats
+from immuno_cli.numeric.arrays import Floats, Ints
 from immuno_cli.read_ahead import ReadAhead
 from immuno_cli.settings import Lasting, written
 
@@ -31,10 +33,18 @@ Source = TypeVar("Source", bound=Table | None)
 
 class Judge:
     def __init__(
-        self, model: Model, threads: int = 1, reasons: bool = True, lasting: Lasting | None = None
+        self,
+        model: Model,
+        threads: int = 1,
+        reasons: bool = True,
+        lasting: Lasting | None = None,
+        explained_share: float = 0.0,
     ) -> None:
-        """With `lasting`, a change that lasts so long becomes normal."""
-        self.lasting = lasting
+        """With `lasting`, a change that lasts so long becomes normal.
+
+        The strangest `explained_share` of rows get a reason even where they are no anomalies.
+        """
+        self.lasting, self.explained_share = lasting, explained_share
         if lasting:
             _check_adapts(model, lasting)
         self.model, self.threads, self.reasons = model, threads, reasons
@@ -74,32 +84,36 @@ class Judge:
         self, blocks: Iterable[tuple[Source, Rows]], memory: AnyMemory
     ) -> Iterator[tuple[Source, Rows, list[Part], AnyMemory]]:
         """The only step that must see the blocks in order."""
+        seen = Counter[str | None]()
         for table, rows in blocks:
             parts, memory = parts_of(self.model, rows, memory, self.lasting)
+            for index, part in enumerate(parts):
+                parts[index] = replace(part, before=seen[part.group])
+                seen[part.group] += len(part.places)
             yield table, rows, parts, memory
 
     def _judge(self, table: Source, rows: Rows, parts: list[Part], memory: AnyMemory) -> Results[Source]:
         count, explained = len(rows), self.reasons and table is not None
         scores, p_values = np.full(count, np.nan, np.float32), np.full(count, np.nan)
         status, levels = np.full(count, Status.INVALID, np.int8), np.full(count, -1)
-        judged, causes = list[list[Floats]](), list[Causes]()
+        judged, causes = list[list[tuple[Ints, Floats]]](), list[Causes]()
         for part in parts:
-            model, track = part.model, part.followed.track
             judged.append([])
-            for own in _slices(len(part.places), _slice_rows(model)):
-                # The track starts with earlier rows, of which each slice needs some too.
-                first, places = len(track) - len(part.places) + own.start, part.places[own]
-                lead = min(model.lookback - 1, first)
-                stretch = track[first - lead : first + len(places)]
-                verdicts = model.judge(stretch)
+            for share in chain.from_iterable(
+                map(part.shares, _slices(len(part.places), _slice_rows(part.model)))
+            ):
+                model, lead, places = share.model, share.lead, part.places[share.rows]
+                verdicts = model.judge(share.track)
                 scores[places], status[places] = verdicts.scores[lead:], verdicts.status[lead:]
-                p_values[places] = model.calibration.p_values(verdicts.scores[lead:])
-                judged[-1].append(verdicts.values[lead:])
-                if len(alarms := np.flatnonzero(verdicts.status[lead:] == Status.ANOMALY)):
-                    levels[places[alarms]] = model.levels(verdicts.scores[lead + alarms])
-                    if explained:
-                        found = explain(model, stretch, verdicts, lead + alarms)
-                        causes.append(replace(found, rows=places[found.rows - lead]))
+                p_values[places] = own_p = model.calibration.p_values(verdicts.scores[lead:])
+                judged[-1].append((share.rows, verdicts.values[lead:]))
+                odd = verdicts.status[lead:] == Status.ANOMALY
+                levels[places[odd]] = model.levels(verdicts.scores[lead:][odd])
+                if self.explained_share:
+                    odd |= (own_p <= self.explained_share) & (verdicts.status[lead:] == Status.NORMAL)
+                if explained and odd.any():
+                    found = explain(model, share.track, verdicts, lead + np.flatnonzero(odd))
+                    causes.append(replace(found, rows=places[found.rows - lead]))
 
         findings = FINDING.to_frame()
         if table is not None and self.reasons:

@@ -12,6 +12,7 @@ from immuno_cli.errors import printable
 from immuno_cli.judging.causes import NO_RATE, PLAIN_RATE, Cause, Causes
 from immuno_cli.model.model import Model
 from immuno_cli.model.rates import UNITS
+from immuno_cli.model.relations import NO_CONTEXT
 from immuno_cli.model.shifts import LENGTHS
 from immuno_cli.numeric.arrays import Floats, Ints
 
@@ -55,14 +56,17 @@ def _of_causes(model: Model, table: Table, causes: Causes) -> pl.DataFrame:
         )
     units = {NO_RATE: "", PLAIN_RATE: " rate"} | {seconds: f"/{unit}" for seconds, unit in UNITS.items()}
     names = _shown_names(model).gather(columns)
+    no_advice = (causes.expected == causes.observed) | ~np.isfinite(causes.expected)
     frame = pl.DataFrame(
         {
             "row": causes.rows,
             "column": pl.Series(schema.names).gather(columns),
             "name": names + pl.Series(causes.units).replace_strict(units) if causes.units.any() else names,
+            "unit": pl.Series(["s" * bool(column.span) for column in schema.columns]).gather(columns),
             "kind": causes.kinds,
             "observed": np.where(categorical, np.nan, causes.observed),
-            "expected": np.where(categorical, np.nan, causes.expected),
+            "expected": np.where(categorical | no_advice, np.nan, causes.expected),
+            "context": _contexts(model, table, causes),
             "text": text,
             "detail": causes.detail,
             "window": causes.windows,
@@ -83,32 +87,42 @@ def _of_causes(model: Model, table: Table, causes: Causes) -> pl.DataFrame:
     )
 
 
+def _contexts(model: Model, table: Table, causes: Causes) -> pl.Series:
+    contexts = pl.Series([""]).new_from_index(0, len(causes.rows))
+    if len(own := np.flatnonzero(causes.contexts != NO_CONTEXT)):
+        columns = causes.contexts[own]
+        cells = _shown(model, table, causes.rows[own], columns)
+        contexts.scatter(own, "for " + _shown_names(model).gather(columns) + "=" + cells + ", ")
+    return contexts
+
+
 def _phrase(kind: Cause, categorical: bool) -> pl.Expr:
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.String).str.strip_suffix(".0")
 
-    name, about = pl.col("name"), pl.col("expected").cast(pl.String)
+    name, about = pl.col("name"), pl.col("expected").cast(pl.String) + pl.col("unit")
     if kind is Cause.ABSENT:
         return pl.format("{} missing for {} rows", name, number("detail"))
     if categorical:
-        note = "unseen value" if kind is Cause.NOVEL else "unusual with the other values"
-        return pl.format("{}={} ({})", name, pl.col("text"), pl.lit(note))
-    observed = number("observed").fill_null("missing")
+        what = "unseen value" if kind is Cause.NOVEL else "unusual with the other values"
+        return pl.format("{}={} ({})", name, pl.col("text"), pl.lit(what))
+    observed = (number("observed") + pl.col("unit")).fill_null("missing")
     if kind is Cause.JUMP:
-        return pl.format(
-            "{}={} (expected about {}, the reading before: sudden change)", name, observed, about
-        )
-    reached = pl.format("; reached {} in the last {} rows", number("detail"), "window")
-    note_of = {
-        Cause.VALUE: pl.lit(""),
-        Cause.NOVEL: pl.lit("; constant in training"),
-        Cause.STUCK: pl.format("; stuck for {} rows", number("detail")),
-        Cause.SHIFT: pl.format(f"; averaged {{}} in the last {LENGTHS[0]} rows", number("detail")),
-        Cause.WINDOW: pl.when(pl.col("detail").ne_missing(pl.col("observed")))
-        .then(reached)
-        .otherwise(pl.lit("")),
-    }
-    return pl.format("{}={} (expected about {}{})", name, observed, about, note_of[kind])
+        before = pl.format("expected about {}, the reading before: ", about).fill_null("")
+        return pl.format("{}={} ({}sudden change)", name, observed, before)
+    reached = pl.format("reached {} in the last {} rows", number("detail"), "window")
+    note = {
+        Cause.VALUE: pl.lit(None, pl.String),
+        Cause.NOVEL: pl.lit("constant in training"),
+        Cause.STUCK: pl.format("stuck for {} rows", number("detail")),
+        Cause.SHIFT: pl.format(f"averaged {{}} in the last {LENGTHS[0]} rows", number("detail")),
+        Cause.WINDOW: pl.when(pl.col("detail").ne_missing(pl.col("observed"))).then(reached),
+    }[kind]
+    advice = pl.format("{}expected about {}", "context", about)
+    plainly = pl.lit(
+        "unusual over the last rows" if kind is Cause.WINDOW else "unusual with the other values"
+    )
+    return pl.format("{}={} ({})", name, observed, pl.coalesce(advice + "; " + note, advice, note, plainly))
 
 
 def _of_unread(model: Model, table: Table, values: Floats) -> pl.DataFrame:
@@ -152,7 +166,7 @@ def _of_unread(model: Model, table: Table, values: Floats) -> pl.DataFrame:
 
 
 def _shown_names(model: Model) -> pl.Series:
-    return pl.Series([printable(name) for name in model.schema.names])
+    return pl.Series([printable(column.title) for column in model.schema.columns])
 
 
 def _shown(model: Model, table: Table, rows: Ints, columns: Ints) -> pl.Series:

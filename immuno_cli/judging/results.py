@@ -31,8 +31,8 @@ class Results(Generic[Source]):
     findings: pl.DataFrame
     rows: Rows
     parts: Sequence[Part]
-    # For each part, the values that count towards incidents, in slices.
-    judged: Sequence[Sequence[Floats]]
+    # For each part, the values that count towards incidents, in pieces that each come with their rows.
+    judged: Sequence[Sequence[tuple[Ints, Floats]]]
     # The series as they stand after these rows.
     memory: AnyMemory
 

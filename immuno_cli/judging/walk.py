@@ -141,7 +141,9 @@ class Walk:
         self.watch.last_alarm = self.watch.rows + last + 1
         incident.end_row, incident.end_time = int(self.rows[last]), notable.times[indexes[-1]]
         if incident.peak is None or max(scores) > incident.peak:
-            incident.peak, incident.at_peak = max(scores), notable.account(indexes[scores.index(max(scores))])
+            highest = scores.index(max(scores))
+            incident.peak, incident.at_peak = scores[highest], notable.account(indexes[highest])
+            incident.peak_row = int(self.rows[self.places[start + highest]])
         incident.alarms += len(scores)
         incident.excess += sum(scores) - len(scores) * self.part.model.threshold
         incident.level = max(incident.level, *notable.levels[indexes].tolist())

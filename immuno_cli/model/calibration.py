@@ -4,22 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from immuno_cli.numeric.arrays import Floats, Ints, Rng
+from immuno_cli.numeric.arrays import Floats
 from immuno_cli.stored import shaped, stored
-
-FOLDS = 5
-
-
-def folds(rows: Ints, window: int, ordered: bool, rng: Rng) -> list[tuple[Ints, Ints]]:
-    """Pairs of rows to learn from and rows to hold out.
-
-    Neighbours in a series are alike, so its folds are contiguous, with a window's gap on each side.
-    """
-    pairs = []
-    for held in np.array_split(rows if ordered else rng.permutation(rows), min(FOLDS, len(rows))):
-        apart = (rows <= held[0] - window) | (rows >= held[-1] + window) if ordered else ~np.isin(rows, held)
-        pairs.append((rows[apart], held))
-    return pairs
 
 
 @stored("blend")

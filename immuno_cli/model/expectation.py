@@ -9,6 +9,7 @@ from immuno_cli.numeric.clusters import k_means
 from immuno_cli.numeric.covariance import Covariance
 from immuno_cli.numeric.distances import tiles
 from immuno_cli.numeric.scaling import Scaling
+from immuno_cli.numeric.warp import Warp
 from immuno_cli.stored import shaped, stored
 
 _MOST_CLUSTERS = 12
@@ -27,32 +28,31 @@ class Expectation:
     centres: Floats = shaped("count", "width")
     # Of the rows, in each cluster.
     shares: Floats | None = shaped("count", optional=True)
+    warp: Warp | None = None
 
     @classmethod
-    def fit(cls, rows: Floats, rng: Rng) -> "Expectation":
+    def fit(cls, rows: Floats, rng: Rng, warps: bool = False) -> "Expectation":
+        """If it `warps`, amounts with a heavy tail are related by their ratios."""
         rows = at_most(10_000, rows, rng)
+        warp = Warp.fit(rows) if warps else None
+        rows = warp.apply(rows) if warp else rows
         scaling = Scaling.fit(rows)
         points = np.clip(scaling.apply(rows), -30, 30)
         centres, labels = k_means(points, int(np.clip(len(rows) // 100, 1, _MOST_CLUSTERS)), rng)
-        floor = min(1e-3 + points.shape[1] / len(points) ** 1.5, 1)
-        return cls(
-            scaling,
-            Covariance.fit(points - centres[labels], floor),
-            centres,
-            np.bincount(labels) / len(labels),
-        )
+        within = Covariance.fit(points - centres[labels], least_variance(points))
+        return cls(scaling, within, centres, np.bincount(labels) / len(labels), warp)
 
     def fill(self, rows: Floats) -> Floats:
         """The rows with each NaN replaced by its expected value."""
         hidden = np.isnan(rows)
-        points = np.where(hidden, 0, self._scaled(rows))
+        points = np.where(hidden, 0, self._drawn_in(rows))
         closest = self._closest(points, hidden)
         residuals = self._settle(np.where(hidden, 0, points - self.centres[closest]), hidden)
-        return np.where(hidden, self.scaling.undo(self.centres[closest] + residuals), rows)
+        return np.where(hidden, self.unscaled(self.centres[closest] + residuals), rows)
 
     def surprises(self, rows: Floats) -> Floats:
         """For each cell, by how much the row's squared distance would fall if it alone were mended."""
-        points = self._scaled(rows)
+        points = self._drawn_in(rows)
         pulls, centre_pulls = self.within.solve(points), self.within.solve(self.centres)
         precision = self.within.inverse_diagonal()
         own = np.einsum("ij,ij->i", points, pulls)
@@ -74,9 +74,16 @@ class Expectation:
         np.put_along_axis(hidden, columns, np.nan, axis=1)
         return self.fill(hidden)
 
-    def deviations(self) -> Floats:
-        """How far a column usually is from its expected value, in its own units."""
-        return self.scaling.spread / np.sqrt(self.within.inverse_diagonal())
+    def deviations(self, columns: Ints, expected: Floats) -> Floats:
+        """How far each of these columns usually is from such an expected value, in its own units."""
+        deviations = (self.scaling.spread / np.sqrt(self.within.inverse_diagonal()))[columns]
+        return deviations * self.warp.steps(expected, columns) if self.warp else deviations
+
+    def scaled(self, rows: Floats) -> Floats:
+        return self.scaling.apply(self.warp.apply(rows) if self.warp else rows)
+
+    def unscaled(self, points: Floats) -> Floats:
+        return self.warp.undo(self.scaling.undo(points)) if self.warp else self.scaling.undo(points)
 
     def _closest(self, points: Floats, hidden: Mask) -> Ints:
         """Each row's cluster. Where the shown cells fit several, it is the most central of those."""
@@ -93,8 +100,8 @@ class Expectation:
         guess = chances @ self.centres / chances.sum(axis=1, keepdims=True)
         return (shown + squares(guess, hidden)).argmin(axis=1)
 
-    def _scaled(self, rows: Floats) -> Floats:
-        points = self.scaling.apply(rows)
+    def _drawn_in(self, rows: Floats) -> Floats:
+        points = self.scaled(rows)
         # A far row is drawn in as a whole, so that its farthest cell stays the farthest.
         far = np.flatnonzero(np.nansum(np.abs(points), axis=1) > _FAR)
         points[far] *= _FAR / np.nansum(np.abs(points[far]), axis=1, keepdims=True)
@@ -114,3 +121,8 @@ class Expectation:
             before, energy = energy, np.einsum("ij,ij->i", slope, slope / precision)
             direction = slope / precision + (energy / np.maximum(before, 1e-30))[:, None] * direction
         return residuals
+
+
+def least_variance(points: Floats) -> float:
+    """Few rows seem to hold relations that are not there."""
+    return min(1e-3 + points.shape[1] / len(points) ** 1.5, 1)

@@ -19,21 +19,22 @@ class Filler:
     holds_last: Mask = shaped("INPUTS", kind="b")
 
     @classmethod
-    def fit(cls, track: Track, schema: Schema, rng: Rng) -> "Filler":
+    def fit(cls, track: Track, schema: Schema, rng: Rng, warps: bool) -> "Filler":
         inputs = schema.inputs(track.values)
         missing = np.isnan(inputs)
         if missing.any():
             rough = np.where(missing, np.nan_to_num(np.nanmedian(inputs, axis=0)), inputs)
             # Medians blur the relations between columns, so whole rows are preferred where there are enough.
             whole = ~missing.any(axis=1)
-            expectation = Expectation.fit(inputs[whole] if whole.mean() > 0.5 else rough, rng)
+            expectation = Expectation.fit(inputs[whole] if whole.mean() > 0.5 else rough, rng, warps)
         else:
-            expectation = Expectation.fit(inputs, rng)
+            expectation = Expectation.fit(inputs, rng, warps)
         if not track.ordered:
             return cls(expectation, np.zeros(inputs.shape[1], bool))
         steps = np.abs(inputs - schema.inputs(track.previous))
         usual_step = 1.25 * np.nansum(steps, axis=0) / np.maximum((~np.isnan(steps)).sum(axis=0), 1)
-        return cls(expectation, usual_step < expectation.deviations())
+        usual = expectation.unscaled(np.zeros(len(usual_step)))
+        return cls(expectation, usual_step < expectation.deviations(np.arange(len(usual)), usual))
 
     def complete(self, track: Track, schema: Schema) -> Floats:
         inputs = schema.inputs(track.values)

@@ -17,30 +17,37 @@ from immuno_cli.algorithms.protocol import Generation, SelfSet
 from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.schema import Schema
 from immuno_cli.errors import ImmunoError, counted
-from immuno_cli.model.calibration import FOLDS, Blend, Calibration, folds
+from immuno_cli.model.calibration import Blend, Calibration
 from immuno_cli.model.cuts import RateCut
 from immuno_cli.model.excursions import Excursions
 from immuno_cli.model.expectation import Expectation
 from immuno_cli.model.features import Features
 from immuno_cli.model.filling import Filler
+from immuno_cli.model.folds import FOLDS, Pair, calibration_folds, series_folds, table_folds
 from immuno_cli.model.guards import Guards, Readings, turning_down
 from immuno_cli.model.indifference import Indifference
-from immuno_cli.model.model import Model
+from immuno_cli.model.model import Folds, Model
 from immuno_cli.model.norms import Norms
 from immuno_cli.model.preparation import Prepared, prepare
 from immuno_cli.model.recipe import Recipe
-from immuno_cli.model.screening import Screening, screen
+from immuno_cli.model.relations import Relations
+from immuno_cli.model.screening import Screening, screen, within_categories
 from immuno_cli.model.signals import sources
 from immuno_cli.model.tolerance import Tolerance
 from immuno_cli.model.track import Track, follow
 from immuno_cli.model.window_choice import WindowChoice, choose_window
-from immuno_cli.numeric.arrays import Floats, Ints, Rng, at_most
+from immuno_cli.numeric.arrays import Floats, Ints, Mask, Rng, at_most
 
 _MOST_HELD_OUT_EACH = 10_000
 _ONE_FOLD_ROWS = 5_000
 _MOST_MODE_DETECTORS = 300
 # A rare mode scores like the strangest 5% of normal rows: normal at usual rates, yet ranked as unusual.
 _MODE_RATE = 0.05
+_MOST_UNVETTED = 4_000
+# The share of held-out rows that may trip one guard, by whether they are vetted.
+_MAY_TRIP = {True: 0.002, False: 0.02}
+# In a scan, a row with this score from a guard is a fault, and has no say in the threshold.
+_GROSS = 4
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,6 @@ class _Fold:
 
 
 def fit_model(rows: Rows, schema: Schema, recipe: Recipe, jobs: int = 1) -> Fitted:
-    indifference = Indifference.of(recipe.direction, recipe.tolerance, schema)
     with _one_thread(), warnings.catch_warnings():
         # Columns that are empty within a fold, and clusters that merge, are expected and handled.
         warnings.simplefilter("ignore")
@@ -82,7 +88,7 @@ def fit_model(rows: Rows, schema: Schema, recipe: Recipe, jobs: int = 1) -> Fitt
         recipe = replace(recipe, window=window.rows)
         _check_size(len(ends), len(rows), len(schema.sources), recipe)
         model, generation, screening = _fit(track, ends, prepared, schema, recipe, jobs)
-    return Fitted(replace(model, indifference=indifference), window, generation, prepared, screening)
+    return Fitted(model, window, generation, prepared, screening)
 
 
 def least_rows(window: int) -> int:
@@ -123,53 +129,76 @@ def _one_thread() -> Iterator[None]:
 def _fit(
     track: Track, rows: Ints, prepared: Prepared, schema: Schema, recipe: Recipe, jobs: int
 ) -> tuple[Model, Generation, Screening | None]:
-    rng = np.random.default_rng(recipe.seed)
-    filler = Filler.fit(track, schema, rng)
+    rng, by_rows = np.random.default_rng(recipe.seed), recipe.guards and recipe.window_rows == 1
+    indifference = Indifference.of(recipe.direction, recipe.tolerance, schema)
+    filler = Filler.fit(track, schema, rng, warps=by_rows)
     inputs = filler.complete(track, schema)
     screening, strangeness = None, np.zeros(len(track))
     if recipe.cleans:
         all_points = Features.fit(track, inputs, rows, schema, recipe).points(inputs, track)[rows]
         screening = screen(all_points, rows, track.ordered, rng)
-        strangeness[rows] = screening.strangeness
+        strangeness[rows] = within_categories(
+            screening.strangeness, track.values[rows][:, schema.categorical]
+        )
         # Left in, a mode would score high when held out, and raise the threshold for everything else.
         rows = np.setdiff1d(rows, np.concatenate([screening.faults, *screening.modes]))
 
     def learn(fold: int, learned: Ints, held: Ints) -> _Fold:
         with _one_thread():
+            own_rng = np.random.default_rng([recipe.seed, fold])
             features = Features.fit(track, inputs, learned, schema, recipe)
             points = features.points(inputs, track)
-            self_set = SelfSet(points[learned], inputs.shape[1], features.summarised, strangeness[learned])
-            detectors, generation = recipe.place_detectors(
-                self_set, np.random.default_rng([recipe.seed, fold])
+            shaping = learned if recipe.vetted else at_most(_MOST_UNVETTED, learned, own_rng)
+            self_set = SelfSet(
+                points[shaping],
+                inputs.shape[1],
+                features.summarised,
+                strangeness[shaping],
+                recipe.vetted,
+                np.resize(schema.categorical[schema.sources], points.shape[1]),
             )
+            detectors, generation = recipe.place_detectors(self_set, own_rng)
             assert isinstance(detectors, AnyRepertoire)
-            guards = (Guards.fit if recipe.guards else Guards.off)(track, learned, schema.categorical)
+            guards = Guards.off(track, learned, schema.categorical)
+            if recipe.guards:
+                relations = (
+                    Relations.fit(track.values[learned], inputs[learned], schema, own_rng)
+                    if by_rows
+                    else None
+                )
+                guards = Guards.fit(track, learned, schema.categorical, relations)
             views = detectors.score(points[held])
-            return _Fold(features, detectors, guards, generation, views, guards.read(track, held))
+            return _Fold(features, detectors, guards, generation, views, guards.read(track, schema, held))
 
-    pairs = _pairs(rows, track.ordered, recipe, rng)
+    pairs = _pairs(rows, track, recipe, rng)
     held_rows = np.concatenate([rows[:0], *(held for _, held in pairs)])
+    # A scan has no use for detectors that have learned all rows.
+    tasks = [(rows, held_rows)] * recipe.vetted + pairs
     with ThreadPoolExecutor(jobs) as pool:
-        final, *held_out = pool.map(
-            learn, range(len(pairs) + 1), *zip((rows, held_rows), *pairs, strict=True)
-        )
-    guards, blend, scores = _calibrate(final, held_out, recipe)
-    calibration, norms, excursions = Calibration.of(scores), None, None
+        learned = list(pool.map(learn, range(len(tasks)), *zip(*tasks, strict=True)))
+    final, held_out = learned[0], learned[recipe.vetted :]
+    factors, blend, scores, normal = _calibrate(final, held_out, recipe)
+    guards = final.guards.turned_down(factors)
+    calibration, norms, excursions = Calibration.of(scores[normal]), None, None
     if recipe.calibrated:
         norms = Norms.fit(track, rows, prepared.readings, schema.categorical, prepared.step)
         order = np.argsort(held_rows)
         own_scores = np.interp(rows, held_rows[order], scores[order])
         shown = sources(norms, track.values[rows], prepared.readings[rows], own_scores)
-        excursions = Excursions.fit(shown, norms, alone=len(schema.columns) == len(norms.columns) == 1)
+        excursions = Excursions.fit(
+            shown, norms, len(schema.columns) == len(norms.columns) == 1, again=not recipe.vetted
+        )
 
     points = final.features.points(inputs, track)
     tolerance = Tolerance.none(at_most(_MOST_HELD_OUT_EACH, points[rows], rng), final.features.summarised)
-    for mode in (at_most(_MOST_MODE_DETECTORS, mode, rng) for mode in (screening.modes if screening else ())):
+    # To a scan, a rare mode is among the things to be found.
+    modes = screening.modes if screening and recipe.vetted else ()
+    for mode in (at_most(_MOST_MODE_DETECTORS, mode, rng) for mode in modes):
         assert isinstance(recipe.cut, RateCut)
         guards = guards.knowing(track.values[mode])
         ceiling = calibration.threshold(max(_MODE_RATE, 2 * recipe.cut.rate))
         tolerance = tolerance.adding(
-            points[mode], guards.read(track, mode).scores(len(mode)), ceiling, one_group=True
+            points[mode], guards.read(track, schema, mode).scores(len(mode)), ceiling, one_group=True
         )
 
     traits = repr((schema.names, schema.time_column, recipe.window, recipe.options)).encode()
@@ -190,32 +219,58 @@ def _fit(
         blend=blend,
         rates=prepared.rates,
         rhythm=prepared.rhythm,
+        indifference=indifference,
         outage_limit=prepared.outage_limit,
         norms=norms,
         excursions=excursions,
         window_expectation=Expectation.fit(points[rows], rng) if recipe.window_rows > 1 else None,
     )
+    if not recipe.vetted:
+        folds = (
+            replace(
+                model,
+                features=fold.features,
+                detectors=fold.detectors,
+                guards=fold.guards.turned_down(factors),
+            )
+            for fold in held_out
+        )
+        model = replace(model, folds=Folds(tuple(folds), len(track) if track.ordered else None))
     return model, final.generation, screening
 
 
-def _pairs(rows: Ints, ordered: bool, recipe: Recipe, rng: Rng) -> list[tuple[Ints, Ints]]:
-    """For each fold, the rows to learn from and those to score."""
-    pairs = folds(rows, recipe.window_rows, ordered, rng) if recipe.holds_out else []
+def _pairs(rows: Ints, track: Track, recipe: Recipe, rng: Rng) -> list[Pair]:
+    if recipe.vetted:
+        pairs = calibration_folds(rows, recipe.window_rows, track.ordered, rng) if recipe.holds_out else []
+    else:
+        pairs = (
+            series_folds(rows, len(track), recipe.window_rows)
+            if track.ordered
+            else table_folds(rows, track.values)
+        )
+        if not all(len(learned) for learned, _ in pairs):
+            raise ImmunoError(f"{counted(len(rows), 'usable row')} are too few to judge each by the others")
     pairs = [(learned, at_most(_MOST_HELD_OUT_EACH, held, rng)) for learned, held in pairs if len(learned)]
     # A fixed cut needs no threshold, and one large fold gives p-values enough.
-    return pairs[-1:] if not recipe.calibrated and len(rows) >= _ONE_FOLD_ROWS else pairs
+    return pairs[-1:] if recipe.vetted and not recipe.calibrated and len(rows) >= _ONE_FOLD_ROWS else pairs
 
 
-def _calibrate(final: _Fold, held_out: list[_Fold], recipe: Recipe) -> tuple[Guards, Blend | None, Floats]:
-    """The guards and the blend as the held-out rows set them, and the scores of those rows."""
-    guards, views = final.guards, np.vstack([final.views[:0], *(fold.views for fold in held_out)])
-    if not recipe.calibrated:
-        return guards, None, np.maximum(views, final.views)[:, 0]
-    readings = Readings.joined([(fold.readings, len(fold.views)) for fold in held_out])
-    factors, blend = turning_down(readings, len(views), len(guards.low)), Blend.fit(views, final.views)
+def _calibrate(
+    final: _Fold, held_out: list[_Fold], recipe: Recipe
+) -> tuple[Floats | float, Blend | None, Floats, Mask]:
+    """What the held-out rows set: factors for the guards and the blend.
+
+    Then their scores, and which are normal.
+    """
+    views = np.vstack([final.views[:0], *(fold.views for fold in held_out)])
     # A value that training holds many times must not alarm because the final detectors score it a shade
     # higher than the folds' did.
-    scores = np.vstack(
-        [blend.score(views), blend.score(final.views), readings.scaled(factors).scores(len(views))]
-    )
-    return replace(guards, weights=guards.weights * factors), blend, scores.max(axis=0)
+    own, count = final.views if recipe.vetted else views, len(views)
+    if not recipe.calibrated:
+        return 1.0, None, np.maximum(views, own)[:, 0], np.ones(count, bool)
+    readings = Readings.joined([(fold.readings, len(fold.views)) for fold in held_out])
+    factors = turning_down(readings, count, len(final.guards.low), int(count * _MAY_TRIP[recipe.vetted]))
+    by_guards = readings.scaled(factors).scores(count).max(axis=0)
+    normal = (by_guards < _GROSS) | recipe.vetted
+    blend = Blend.fit(views[normal], own[normal])
+    return factors, blend, np.maximum.reduce([blend.score(views), blend.score(own), by_guards]), normal

@@ -9,7 +9,9 @@ from enum import IntEnum
 
 import numpy as np
 
+from immuno_cli.columns.schema import Schema
 from immuno_cli.model.features import trust
+from immuno_cli.model.relations import Relations
 from immuno_cli.model.shifts import Shifts
 from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
@@ -31,6 +33,7 @@ class Guard(IntEnum):
     STUCK = 3
     MISSING = 4
     SHIFT = 5
+    RELATION = 6
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,7 @@ class Guards:
     shifts: Shifts | None = None
     # Whether any step from outside the range into it is a return, or only a short one.
     excuses_returns: bool = False
+    relations: Relations | None = None
 
     @classmethod
     def off(cls, track: Track, rows: Ints, categorical: Mask) -> "Guards":
@@ -95,23 +99,24 @@ class Guards:
         return cls(low, high, np.zeros((len(Guard), len(low))), categorical, np.zeros((0, 2), int))
 
     @classmethod
-    def fit(cls, series: Track, rows: Ints, categorical: Mask) -> "Guards":
+    def fit(cls, series: Track, rows: Ints, categorical: Mask, relations: Relations | None) -> "Guards":
         guards, track = cls.off(series, rows, categorical), series[rows]
         values, low, high, weights = track.values, guards.low, guards.high, guards.weights
         filled = np.where(np.isnan(values), np.nan_to_num(np.nanmean(values, axis=0)), values)
         scaling = Scaling.fit(filled)
         weights[Guard.RANGE] = ~categorical / (_MARGIN * scaling.spread)
         weights[Guard.NOVELTY] = _novelty_weights(values, categorical, low, high)
+        weights[Guard.RELATION] = ~categorical & bool(relations)
         if track.ordered:
             weights[Guard.RANGE] *= trust(scaling.apply(filled))
             varying = ~categorical & (high > low)
-            weights[Guard.JUMP :] = *_order_weights(track, scaling.spread, varying), varying
+            weights[Guard.JUMP : Guard.RELATION] = *_order_weights(track, scaling.spread, varying), varying
             # No event for a long time is no fault.
             weights[Guard.MISSING] *= ~categorical | (np.isnan(values).mean(axis=0) < 0.5)
             guards = replace(
                 guards, shifts=Shifts.fit(series, rows, low, high, varying), excuses_returns=True
             )
-        return guards.knowing(values)
+        return replace(guards, relations=relations).knowing(values)
 
     def knowing(self, values: Floats) -> "Guards":
         """These guards, with the categories in `values`, and their changed constants, counted as seen."""
@@ -126,8 +131,13 @@ class Guards:
         low, high = np.fmin(self.low, np.fmin.reduce(constant)), np.fmax(self.high, np.fmax.reduce(constant))
         return replace(self, low=low, high=high, known_categories=known)
 
-    def _measure(self, guard: Guard, track: Track) -> Floats | Ints | Mask:
+    def turned_down(self, factors: Floats | float) -> "Guards":
+        return replace(self, weights=self.weights * factors)
+
+    def _measure(self, guard: Guard, track: Track, schema: Schema) -> Floats | Ints | Mask:
         values = track.values
+        if guard is Guard.RELATION and self.relations:
+            return self.relations.measure(values, schema)
         if guard is Guard.RANGE:
             return np.maximum(values - self.high, self.low - values)
         if guard is Guard.NOVELTY:
@@ -151,13 +161,15 @@ class Guards:
         keys = codes * len(self.low) + np.flatnonzero(self.categorical)
         return ~np.isin(keys, known * len(self.low) + columns) & ~np.isnan(keys)
 
-    def read(self, track: Track, rows: Ints | slice = slice(None)) -> Readings:
+    def read(self, track: Track, schema: Schema, rows: Ints | slice = slice(None)) -> Readings:
         """Of these rows, which are numbered anew."""
+        if not track.ordered:
+            track, rows = track[rows], slice(None)
         none = np.zeros(0, int)
         found: list[tuple[Ints, Ints, Ints, Floats]] = [(none, none, none, np.zeros(0))]
         for guard in (guard for guard in Guard if self.weights[guard].any()):
             with np.errstate(over="ignore", invalid="ignore"):
-                cells = self._measure(guard, track)[rows] * self.weights[guard]
+                cells = self._measure(guard, track, schema)[rows] * self.weights[guard]
             notable, columns = np.divmod(np.flatnonzero(cells > _NOTABLE), cells.shape[1])
             found.append(
                 (np.full(len(columns), guard), notable, columns, np.minimum(cells[notable, columns], _HUGE))
@@ -165,16 +177,17 @@ class Guards:
         return Readings(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def turning_down(held_out: Readings, count: int, columns: int) -> Floats:
+def turning_down(held_out: Readings, count: int, columns: int, spared: int) -> Floats:
     """A factor for each guard and column, such that few of the `count` held-out rows trip them.
 
-    Columns come first, so that one that often trips a guard does not silence it for the others.
+    `spared` rows may trip a guard in one column, and twice as many in all. Columns come first, so that one
+    that often trips a guard does not silence it for the others.
     """
-    spared, factors = count // 500, np.ones((len(Guard), columns))
+    factors = np.ones((len(Guard), columns))
     pairs = held_out.guards * columns + held_out.columns
     for pair in np.flatnonzero(np.bincount(pairs) > spared):
         factors.flat[pair] = _QUIET / max(np.sort(held_out.values[pairs == pair])[-spared - 1], _QUIET)
-    overall = np.sort(held_out.scaled(factors).highest(count), axis=1)[:, -1 - count // 250]
+    overall = np.sort(held_out.scaled(factors).highest(count), axis=1)[:, -1 - 2 * spared]
     return factors / np.maximum(overall, 1)[:, None]
 
 

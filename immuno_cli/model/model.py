@@ -15,6 +15,7 @@ from immuno_cli.model.excursions import Excursions
 from immuno_cli.model.expectation import Expectation
 from immuno_cli.model.features import Features
 from immuno_cli.model.filling import Filler
+from immuno_cli.model.folds import fold_by_content, fold_by_place
 from immuno_cli.model.guards import Guards, Readings
 from immuno_cli.model.indifference import Indifference
 from immuno_cli.model.norms import Norms
@@ -67,6 +68,20 @@ class Fleet:
     standard: "Model | None" = None
 
 
+@dataclass(frozen=True)
+class Folds:
+    """For a scan, and never stored: models that each judge the rows that they have not learned."""
+
+    models: tuple["Model", ...]
+    # How many rows the series has, and where those to be judged start among them. None for a table.
+    rows: int | None
+    first: int = 0
+
+    def numbers(self, values: Floats, places: Ints) -> Ints:
+        """The fold of each row."""
+        return fold_by_place(self.first + places, self.rows) if self.rows else fold_by_content(values)
+
+
 @stored("model")
 @dataclass(frozen=True)
 class Model:
@@ -95,6 +110,7 @@ class Model:
     norms: Norms | None = None
     excursions: Excursions | None = None
     fleet: Fleet | None = None
+    folds: Folds | None = None
     # A record for people, which judging never reads.
     settings: dict[str, Any] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
@@ -144,7 +160,7 @@ class Model:
     def _verdicts(self, track: Track) -> Verdicts:
         inputs = self.filler.complete(track, self.schema)
         points, trust = self.features.to_judge(inputs, track, self.schema)
-        readings = self.guards.read(track)
+        readings = self.guards.read(track, self.schema)
         guards, views = readings.scores(len(track)), self.detectors.score(points)
         scores = (self.blend.score(views) if self.blend else views[:, 0]) * trust
 

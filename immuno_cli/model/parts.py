@@ -13,6 +13,7 @@ from immuno_cli.model.adaptation import rows_in
 from immuno_cli.model.memory import Followed, Memory, advance
 from immuno_cli.model.model import Model
 from immuno_cli.model.newcomers import LEAST_ROWS, Newcomer
+from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Ints
 from immuno_cli.settings import Lasting
 from immuno_cli.stored import stored
@@ -37,6 +38,35 @@ class Part:
     followed: Followed
     # Whether the group is judged by this model for the first time, after another.
     fresh: bool = False
+    # How many rows of its series this run has judged before.
+    before: int = 0
+
+    def shares(self, rows: slice) -> Iterator["Share"]:
+        """Who judges these of its rows: its model, or in a scan the folds that have not learned them."""
+        model, track, own = self.model, self.followed.track, np.arange(*rows.indices(len(self.places)))
+        if not model.folds:
+            yield self._stretch(model, own)
+            return
+        numbers = model.folds.numbers(track.values[rows], self.before + own)
+        for number, fold in enumerate(model.folds.models):
+            if len(its := own[numbers == number]):
+                yield self._stretch(fold, its) if track.ordered else Share(fold, track[its], 0, its)
+
+    def _stretch(self, model: Model, rows: Ints) -> "Share":
+        track = self.followed.track
+        first = len(track) - len(self.places) + int(rows[0])
+        lead = min(model.lookback - 1, first)
+        return Share(model, track[first - lead : first + len(rows)], lead, rows)
+
+
+@dataclass(frozen=True)
+class Share:
+    model: Model
+    # It starts with `lead` earlier rows, which the others look back on.
+    track: Track
+    lead: int
+    # Of the part.
+    rows: Ints
 
 
 def parts_of(

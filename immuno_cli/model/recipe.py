@@ -34,6 +34,8 @@ class Recipe:
     samples: bool = True
     # Whether held-out rows are scored. A fixed cut needs them for p-values only.
     holds_out: bool = True
+    # False for a scan: the rows may hold any faults, and are themselves to be judged.
+    vetted: bool = True
 
     @classmethod
     def of(cls, settings: Settings) -> "Recipe":

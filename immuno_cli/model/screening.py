@@ -42,7 +42,7 @@ def episodes(rows: Ints, series: bool) -> Ints:
     return np.flatnonzero(np.diff(rows, prepend=-np.inf) > (_NEAR if series else 0))
 
 
-def _most_faults(count: int, series: bool) -> int:
+def most_faults(count: int, series: bool) -> int:
     return int(np.clip(count // _ROWS_PER_FAULT[series], 3, _LEAST_GROUP - 1))
 
 
@@ -80,7 +80,7 @@ def _far_episodes(deviations: Floats, level: float, series: bool) -> list[Ints]:
     order = np.argsort(-peaks, kind="stable")
     ranked = np.concatenate([peaks[order], -np.sort(-heights[heights <= bar])])
     width = np.ptp(np.quantile(deviations[heights <= bar], [0.02, 0.98]))
-    for found in range(min(_most_faults(count, series), count // _LEAST_ROWS, len(peaks)), 0, -1):
+    for found in range(min(most_faults(count, series), count // _LEAST_ROWS, len(peaks)), 0, -1):
         rest, deeper = ranked[found], ranked[min(found + _TAIL_ROWS, len(ranked) - 1)]
         # In a heavy tail, wide gaps are usual. How fast the tail grows below the gap tells how wide.
         usual_gap = _APART * max(rest, width) * (rest / deeper if deeper > 0 else 1) ** 2
@@ -118,7 +118,7 @@ def screen(points: Floats, rows: Ints, series: bool, rng: Rng) -> Screening:
         for label in np.flatnonzero(np.bincount(labels) >= _LEAST_GROUP):
             members = candidates[labels == label]
             if _stands_apart(points[members], others):
-                rare = len(episodes(rows[members], series)) <= _most_faults(len(rows), series)
+                rare = len(episodes(rows[members], series)) <= most_faults(len(rows), series)
                 (faults if rare and _is_fault(rows[members], rows[-1], series) else modes).append(
                     rows[members]
                 )
@@ -132,3 +132,14 @@ def _stands_apart(group: Floats, others: Floats) -> bool:
     gap = np.sqrt(square[0])
     along = (group - centre) @ (others[winner[0]] - centre) / max(gap, 1e-12)
     return bool(gap > max(3 * along.std(), np.sqrt(group.var(axis=0).sum()), 1))
+
+
+def within_categories(strange: Floats, codes: Floats) -> Floats:
+    """How much stranger each row is than others of its categories. A minority is no fault."""
+    strange = strange.copy()
+    for column in codes.T:
+        _, kinds, sizes = np.unique(column, return_inverse=True, return_counts=True)
+        ranked = strange[np.lexsort((strange, kinds))]
+        usual = ranked[sizes.cumsum() - sizes + sizes // 2] - np.median(strange)
+        strange -= np.where(sizes >= _LEAST_ROWS, usual, 0)[kinds]
+    return strange

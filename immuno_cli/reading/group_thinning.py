@@ -42,6 +42,10 @@ class GroupThinner:
         return [kept.piece for kept in self._kept]
 
     @property
+    def counts(self) -> dict[str | None, int]:
+        return dict(zip(self._codes, self._counts.tolist(), strict=True))
+
+    @property
     def breaks(self) -> Mask:
         groups, numbers = (
             np.concatenate([getattr(kept, name) for kept in self._kept]) for name in ("groups", "numbers")

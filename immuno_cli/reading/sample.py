@@ -1,7 +1,7 @@
 """The rows of any number of files, or an even sample of them, held in bounded memory."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, groupby
 
@@ -41,6 +41,8 @@ class Sample(Table):
     group_by: tuple[str, ...] = ()
     # In a fleet, a row continues from the last of its own group.
     own_breaks: Mask | None = None
+    # How many rows each group has in the input; under None, all rows with those that could not be read.
+    counts: Mapping[str | None, int] = field(default_factory=dict)
 
     @property
     def names(self) -> Sequence[str]:
@@ -114,11 +116,13 @@ def read_sample(
     whole: bool = False,
     schema: Schema | None = None,
     progress: Callable[[int], None] = lambda size: None,
+    skips_broken: bool = False,
 ) -> Sample:
     """Read to the end. Past the size limits, keep stretches of rows spread evenly over the input."""
+    tally = _Tally(skips_broken)
     label_column = settings.label_column if normal_only else None
     labels = LabelSet(label_column, settings.normal_label) if label_column else None
-    pieces = _pieces(paths, reading, schema, progress)
+    pieces = _pieces(paths, reading, schema, progress, tally)
     head = _head(pieces)
     group_by = find_group_columns(_sample_of(head), settings) if head and not schema else ()
     stretch = _LONG_STRETCH if settings.pivot else max(200, 5 * settings.window_rows)
@@ -138,26 +142,36 @@ def read_sample(
             first_rows.add(piece)
     if labels and any_rows:
         labels.check()
+    if not rows_read and tally.first_broken:
+        tally.first_broken.refuse_broken()
     if not rows_read:
         raise ImmunoError(f"no {'normal rows' if any_rows else 'rows'} in {listing(map(source_name, paths))}")
     if fleet:
         return replace(
-            _sample_of(fleet.pieces), rows_read=rows_read, group_by=group_by, own_breaks=fleet.breaks
+            _sample_of(fleet.pieces),
+            rows_read=rows_read,
+            group_by=group_by,
+            own_breaks=fleet.breaks,
+            counts=fleet.counts,
         )
     thinned = thinner.rows < rows_read
     sample = _sample_of(first_rows.restored_to(thinner.pieces) if thinned else thinner.pieces)
     # The head of a file that is sorted by host may hold just one.
     if thinned and not group_by and not schema:
         group_by = find_group_columns(sample, settings)
-    return replace(sample, rows_read=rows_read, group_by=group_by)
+    return replace(sample, rows_read=rows_read, group_by=group_by, counts={None: tally.rows})
 
 
 def _pieces(
-    paths: Sequence[str], reading: Reading, schema: Schema | None, progress: Callable[[int], None]
+    paths: Sequence[str],
+    reading: Reading,
+    schema: Schema | None,
+    progress: Callable[[int], None],
+    tally: "_Tally",
 ) -> Iterator[Piece]:
     number = 0
     for file, path in enumerate(paths):
-        for block in _filled_rows(TableReader(path, reading, schema, progress=progress).blocks()):
+        for block in tally.sound_rows(TableReader(path, reading, schema, progress=progress).blocks()):
             yield Piece(file, block, number + file + np.arange(len(block)))
             number += len(block)
 
@@ -179,14 +193,24 @@ def _sample_of(pieces: list[Piece]) -> Sample:
     return Sample([part.block for part in parts], numbers, len(numbers))
 
 
-def _filled_rows(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Without rows of bare separators. A broken row is an error here."""
-    for block in blocks:
-        filled = block.records.str.strip_chars(f' \t"{block.layout.delimiter}') != ""
-        if filled.any():
+@dataclass
+class _Tally:
+    skips_broken: bool
+    rows: int = 0
+    first_broken: Block | None = None
+
+    def sound_rows(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        """Without rows of bare separators. A broken row is an error, unless those are skipped."""
+        for block in blocks:
+            self.rows += len(block)
+            filled = block.records.str.strip_chars(f' \t"{block.layout.delimiter}') != ""
             block = block if filled.all() else block[np.flatnonzero(filled.to_numpy())]
-            block.refuse_broken()
-            yield block
+            if len(block) and block.broken.any():
+                if not self.skips_broken:
+                    block.refuse_broken()
+                self.first_broken, block = self.first_broken or block, block[np.flatnonzero(~block.broken)]
+            if len(block):
+                yield block
 
 
 def _joined(pieces: list[Piece]) -> list[Piece]:

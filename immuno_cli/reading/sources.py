@@ -5,14 +5,16 @@ import codecs
 import gzip
 import lzma
 import re
+import shutil
+import tempfile
 import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -45,8 +47,33 @@ _OTHER_ARCHIVES = rb"\x28\xb5\x2f\xfd|\x04\x22\x4d\x18"
 _ZIP = b"PK\x03\x04"
 
 
+class _Copy(str):
+    """The path of a copy, which goes by the name of its original."""
+
+    original: str
+
+
 def source_name(path: str) -> str:
-    return "standard input" if path == STDIN else path
+    return path.original if isinstance(path, _Copy) else "standard input" if path == STDIN else path
+
+
+@contextmanager
+def rereadable(path: str) -> Iterator[str]:
+    """The path of a file. A pipe is first copied to a temporary one."""
+    if is_regular_file(path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="immuno-") as folder:
+        copy = _Copy(Path(folder, "input"))
+        copy.original = source_name(path)
+        with _opened(path) as stream, Path(copy).open("wb") as kept:
+            shutil.copyfileobj(stream, kept)
+        yield copy
+
+
+def _opened(path: str) -> BinaryIO:
+    # Not sys.stdin: a thread that still waits on that at exit makes Python abort.
+    return open(0 if path == STDIN else path, "rb", closefd=path != STDIN)
 
 
 def is_regular_file(path: str) -> bool:
@@ -67,8 +94,7 @@ def read_bytes(
     encoding = reading.encoding
     try:
         with ExitStack() as stack:
-            # Not sys.stdin: a thread that still waits on that at exit makes Python abort.
-            stream: Any = stack.enter_context(open(0 if path == STDIN else path, "rb", closefd=path != STDIN))
+            stream: Any = stack.enter_context(_opened(path))
             first = stream.peek(1)
             if re.match(_OTHER_ARCHIVES, first):
                 raise ImmunoError(f"{source_name(path)} is a binary file, packed by zstd or lz4; unpack it")

@@ -87,12 +87,12 @@ def _model(old: Json, arrays: Arrays) -> tuple[Json, Arrays]:
         "settings": _without(settings, "type"),
         "facts": _without(old["facts"], "type"),
     }
-    # Format 2 has a sixth guard, which is off here.
+    # Format 2 has two more guards, which are off here.
     weights, allowances = scorer["guards"]["weights"], old["tolerance"]["allowances"]
     return model, arrays | {
         known: pairs,
-        weights: np.pad(arrays[weights], ((0, 1), (0, 0))),
-        allowances: np.pad(arrays[allowances], ((0, 0), (0, 1))),
+        weights: np.pad(arrays[weights], ((0, 2), (0, 0))),
+        allowances: np.pad(arrays[allowances], ((0, 0), (0, 2))),
     }
 
 

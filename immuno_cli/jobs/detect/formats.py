@@ -66,24 +66,33 @@ class Formatter:
         return [name for name in layout.names if column_key(name) not in written]
 
     def rows(self, results: Results[Block]) -> bytes:
+        frame = self.frame(results)
+        return self.written(frame[results.alarms] if self.only_anomalies else frame)
+
+    def frame(self, results: Results[Block]) -> pl.DataFrame:
+        """One line for each row, ready to be `written`. The header comes first."""
         block, added = results.table, results.columns().with_columns(pl.col("anomaly_p").cast(pl.Float32))
-        layout, out = self.layout or block.layout, io.BytesIO()
-        shown = added["anomaly_status"] == "anomaly" if self.only_anomalies else pl.lit(True)
         if self.form in ("jsonl", "parquet"):
             cells = _typed_cells(
                 block.names, results.values, partial(column_text, block), self.schema
             ).hstack(added)
-            if self.form == "parquet":
-                return _arrow(cells.filter(shown))
-            cells.with_columns(_causes(results)).filter(shown).write_ndjson(out)
-        elif self.form == "table":
-            lines = _lines(block, added, self.schema, self.colour).filter(shown)
-            lines.write_csv(out, include_header=False, quote_style="never")
+            return cells if self.form == "parquet" else cells.with_columns(_causes(results))
+        if self.form == "table":
+            return _lines(block, added, self.schema, self.colour)
+        self._decimal = self._decimal or block.decimal.mark
+        return csv_cells(block, added, self.layout or block.layout, self._decimal == ",")
+
+    def written(self, frame: pl.DataFrame) -> bytes:
+        assert self.layout
+        out, delimiter = io.BytesIO(), self.layout.delimiter
+        if self.form == "parquet":
+            return _arrow(frame)
+        if self.form == "jsonl":
+            frame.write_ndjson(out)
         else:
-            empty = '""' if layout.delimiter == SPACES else ""
-            self._decimal = self._decimal or block.decimal.mark
-            csv_cells(block, added, layout, self._decimal == ",").filter(shown).write_csv(
-                out, include_header=False, quote_style="never", separator=layout.delimiter, null_value=empty
+            empty = '""' if delimiter == SPACES else ""
+            frame.write_csv(
+                out, include_header=False, quote_style="never", separator=delimiter, null_value=empty
             )
         return out.getvalue()
 
@@ -97,7 +106,7 @@ def _typed_cells(
 ) -> pl.DataFrame:
     """The model's numeric columns as numbers, and the others as text. Earlier results are left out."""
     places = find_columns(schema.names, names)
-    numeric = {place: index for index, place in enumerate(places) if not schema.categorical[index]}
+    numeric = {place: index for index, place in enumerate(places) if schema.columns[index].is_number}
     return pl.DataFrame(
         {
             name: pl.Series(values[:, numeric[place]], nan_to_null=True) if place in numeric else text(place)

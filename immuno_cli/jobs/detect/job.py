@@ -31,6 +31,8 @@ class Job:
     stale_after: float | None = None
     # Those that --pivot is to keep.
     labels: Labels | None = None
+    # Whether an incident opens at its first alarm, which a scan can know.
+    backdates: bool = False
 
     @property
     def incident_rule(self) -> IncidentRule:

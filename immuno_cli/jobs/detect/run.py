@@ -14,6 +14,7 @@ from immuno_cli.jobs.detect.job import Job
 from immuno_cli.jobs.detect.outputs import open_output
 from immuno_cli.jobs.detect.prometheus import write_metrics
 from immuno_cli.jobs.detect.staleness import Silence, quiet_seconds, with_silences
+from immuno_cli.jobs.detect.top import Top
 from immuno_cli.judging.events import Event
 from immuno_cli.judging.judge import Judge
 from immuno_cli.judging.results import Results, Totals
@@ -31,9 +32,13 @@ class Detection:
         sinks: Sequence[Sink] = (),
         progress: Callable[[int], None] = lambda size: None,
         tell: Callable[[str], None] = lambda note: None,
+        top: Top | None = None,
     ) -> None:
+        self.top = top
         self.model, self.job, self.sinks, self.progress, self.tell = model, job, sinks, progress, tell
-        self._groups_alarms = job.needs_incidents or any(sink.explains for sink in sinks)
+        self._groups_alarms = (
+            job.needs_incidents or any(sink.explains for sink in sinks) or bool(top and top.by_incident)
+        )
         self.interrupts = Interrupts()
         # What this run found.
         self.totals = Totals()
@@ -94,7 +99,13 @@ class Detection:
 
     def _judged(self) -> Generator[Results[Block] | Silence, None, None]:
         job = self.job
-        judge = Judge(self.model, job.threads, bool(job.form) or self._groups_alarms, job.adapt)
+        judge = Judge(
+            self.model,
+            job.threads,
+            bool(job.form) or self._groups_alarms,
+            job.adapt,
+            self.top.explained_share if self.top else 0.0,
+        )
         judged = judge.tables(self.inputs.blocks(), self.state.memory)
         return with_silences(judged, job.stale_after) if job.stale_after and job.live else judged
 
@@ -105,12 +116,15 @@ class Detection:
             if self.formatter:
                 self._check_columns(results.table, self.formatter)
                 self.output.write(self.formatter.header(results.table.layout))
+            if self.formatter and not self.top:
                 self.output.write(self.formatter.rows(results))
             events = []
             if self._groups_alarms:
                 events = state.incidents.observe(self.model, results, self.job.incident_rule)
             else:
                 state.incidents.rows += totals.rows
+            if self.formatter and self.top:
+                self.top.add(results, events, state.incidents, self.formatter)
             self._announce(events)
             self.totals += totals
             state.totals, state.memory, state.last_arrival = (
@@ -153,6 +167,10 @@ class Detection:
         job, follower = self.job, self.inputs.follower
         if self._groups_alarms and job.incident_min_alarms is None:
             self._announce(self.state.incidents.end_input(self.model))
+        if self.formatter and self.top:
+            self.top.rank(self.state.incidents.closing())
+            if len(lines := self.top.lines()):
+                self.output.write(self.formatter.written(lines))
         if job.stale_after and quiet_seconds(job.paths, self.state.last_arrival or 0) > job.stale_after:
             self._fall_silent()
         if missed := follower.progress.missed:
@@ -171,6 +189,10 @@ class Detection:
 
     def _announce(self, events: list[Event]) -> None:
         self.totals += Totals(alerts=sum(event.name != "close" for event in events))
+        if self.job.backdates:
+            events = [
+                replace(one, row=one.incident.start_row) if one.name == "open" else one for one in events
+            ]
         if events and self.job.incidents:
             self.events.write("".join(json.dumps(event.fields()) + "\n" for event in events).encode())
 
