@@ -46,10 +46,10 @@ def run(*arguments, status=0):
     return _checked(Outcome(result.exit_code, result.stdout_bytes.decode(), result.stderr), status)
 
 
-def run_process(*arguments, stdin=b"", status=0, **options):
+def run_process(*arguments, stdin=b"", status=0, env=None, **options):
     """Run the installed command with an empty environment, as cron does."""
     command = [IMMUNO, *map(str, arguments)]
-    done = subprocess.run(command, input=stdin, capture_output=True, env={}, timeout=120, **options)
+    done = subprocess.run(command, input=stdin, capture_output=True, env=env or {}, timeout=120, **options)
     return _checked(Outcome(done.returncode, done.stdout.decode(), done.stderr.decode()), status)
 
 

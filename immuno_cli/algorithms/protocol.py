@@ -12,8 +12,7 @@ from immuno_cli.numeric.arrays import Floats, Mask, Rng, at_most
 # Published verdicts treat a point this close to a detector's edge as normal, so rounding raises no alarm.
 # Frozen by the model format.
 ROUNDING = 1e-6
-# Of rows that are meant to be normal, and of rows that nobody has vetted.
-_DOUBTFUL_SHARE, _UNVETTED_SHARE = 0.03, 0.4
+_DOUBTFUL_SHARE = 0.03
 
 
 class Repertoire(Protocol):
@@ -57,9 +56,8 @@ class SelfSet:
     # The features that are categories.
     categorical: Mask | bool = False
 
-    def doubtful(self) -> Mask:
+    def doubtful(self, share: float = _DOUBTFUL_SHARE) -> Mask:
         """The points most likely to be faults."""
-        share = _DOUBTFUL_SHARE if self.vetted else _UNVETTED_SHARE
         return self.strangeness > np.quantile(self.strangeness, 1 - share, method="higher")
 
     def at_most(self, count: int, rng: Rng) -> "SelfSet":

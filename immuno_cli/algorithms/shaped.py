@@ -12,7 +12,8 @@ from immuno_cli.numeric.clusters import k_means
 from immuno_cli.numeric.distances import nearest, squared_distances, tiles
 from immuno_cli.stored import shaped, stored
 
-_REPERTOIRES, _REPERTOIRE_ROWS = 60, 8
+_REPERTOIRE_ROWS = 8
+_OUTSIDE_CORE = 0.4
 _MOST_ELLIPSOIDS = 24
 
 
@@ -55,13 +56,12 @@ class SmallRepertoires:
 @stored("spheres-and-ellipsoids")
 @dataclass(frozen=True)
 class Shaped:
-    """Two views of a point. Spheres on ranks follow the detail, and ellipsoids the relations."""
+    """Views of a point. Spheres on ranks follow the detail, and ellipsoids the relations."""
 
     ranks: RankScale
     spheres: Spheres | SmallRepertoires
-    # Of all but the doubtful rows.
     strict: Ellipsoids
-    # Only models of format 1 have this third view.
+    # Of more rows, where it is open which are normal: in a scan, and in models of format 1.
     lenient: Ellipsoids | None = None
 
     @property
@@ -77,23 +77,27 @@ class Shaped:
 
 
 def fit_shaped(self_set: SelfSet, most: int, rng: Rng) -> Shaped:
-    points, doubtful = self_set.points, self_set.doubtful()
-    ranks = RankScale.fit(points)
-    if not self_set.vetted and not np.all(self_set.categorical):
-        # A few rows cannot stand for every mix of categories, so those are left to the ellipsoids.
-        ranks = ranks.without(self_set.categorical)
-    ranked, ellipsoids = (
-        ranks.apply(points),
-        Ellipsoids.fit(points[~doubtful], min(_MOST_ELLIPSOIDS, most // 3), rng),
-    )
-    room = most - len(ellipsoids.centres)
+    points, doubtful, each = self_set.points, self_set.doubtful(), min(_MOST_ELLIPSOIDS, most // 3)
+    ranks, ellipsoids = RankScale.fit(points), Ellipsoids.fit(points[~doubtful], each, rng)
     if not self_set.vetted:
-        each = min(_REPERTOIRE_ROWS, room)
-        drawn = rng.choice(ranked[~doubtful], (each, min(room // each, _REPERTOIRES)))
-        return Shaped(ranks, SmallRepertoires(drawn), ellipsoids)
-    centres, labels = k_means(ranked, room, rng, rounds=5)
+        return _around_core(self_set, ranks, ellipsoids, most, rng)
+    centres, labels = k_means(ranks.apply(points), most - len(ellipsoids.centres), rng, rounds=5)
     doubtful_share = np.bincount(labels, doubtful) / np.bincount(labels)
     return Shaped(ranks, Spheres(centres, 2 * doubtful_share * _squared_gaps(centres)), ellipsoids)
+
+
+def _around_core(self_set: SelfSet, ranks: RankScale, lenient: Ellipsoids, most: int, rng: Rng) -> Shaped:
+    """Faults may be many and alike, so two of the three views are of the most ordinary rows alone."""
+    core = self_set.points[~self_set.doubtful(_OUTSIDE_CORE)]
+    strict = Ellipsoids.fit(core, len(lenient.centres), rng)
+    if not np.all(self_set.categorical):
+        # A few rows cannot stand for every mix of categories, so those are left to the ellipsoids.
+        ranks = ranks.without(self_set.categorical)
+    room = most - 2 * len(lenient.centres)
+    each = min(_REPERTOIRE_ROWS, room)
+    return Shaped(
+        ranks, SmallRepertoires(rng.choice(ranks.apply(core), (each, room // each))), strict, lenient
+    )
 
 
 def _squared_gaps(centres: Floats) -> Floats:

@@ -99,7 +99,7 @@ def are_codes(name: str, numbers: Floats, declared: bool) -> bool:
     if distinct > _MOST_CATEGORIES or _SERIES.fullmatch(column_key(name)):
         return False
     recur = distinct <= max(len(numbers) / 3, min(len(numbers) - 1, _FEW_CODES))
-    named = _CODE.fullmatch(name) and not _AMOUNT_OF.search(name) and (numbers % 1 == 0).all()
+    named = _CODE.fullmatch(name) and not _AMOUNT_OF.search(name) and (numbers % 1 == 0).mean() > 0.98
     return declared or bool(named and recur or (numbers == HTTPStatus.OK).all())
 
 

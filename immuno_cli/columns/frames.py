@@ -70,7 +70,7 @@ class FrameTable(Table):
     @property
     def habits(self) -> Habits:
         return Habits(
-            coded=tuple(self.frame.select(pl.selectors.categorical() | pl.selectors.enum()).columns)
+            coded=tuple(column.name for column in self.frame if column.dtype in (pl.Categorical, pl.Enum))
         )
 
     def __len__(self) -> int:

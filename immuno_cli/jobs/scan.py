@@ -29,7 +29,7 @@ def for_whole_input(model: Model, counts: Mapping[str | None, int], sampled: int
 
 
 def is_series(model: Model, table: Table) -> bool:
-    """Records that have a time, such as sales, come at uneven steps and have nothing to do with each other."""
+    """Records with a time, such as sales, come at uneven steps and are independent of each other."""
     written = time_text(table, model.schema, np.arange(min(len(table), _LOOKED_AT)))
     if model.fleet or written is None:
         return model.ordered and (written is not None or model.settings["window"] is not None)

@@ -6,6 +6,7 @@ from typing import Any
 
 from immuno_cli.model.cuts import LEVELS
 from immuno_cli.model.excursions import Excursions
+from immuno_cli.model.hindsight import Hindsight
 from immuno_cli.stored import stored
 
 _COLUMNS_NAMED = 3
@@ -72,7 +73,7 @@ class Watch:
     last_seconds: float | None = None
     seen_at: int = 0
     # None until it has seen more than the model's own has.
-    excursions: Excursions | None = None
+    excursions: Excursions | Hindsight | None = None
 
     @property
     def open(self) -> list[Incident]:

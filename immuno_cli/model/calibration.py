@@ -28,7 +28,10 @@ class Blend:
         return cls(float(median / spread), weights / spread)
 
     def score(self, views: Floats) -> Floats:
-        return np.einsum("ij,j->i", views, self.weights) - self.offset
+        scores = np.einsum("ij,j->i", views, self.weights) - self.offset
+        # The median row's own score is nothing but rounding, which differs from one block size to another.
+        scores[np.abs(scores) < 1e-12] = 0
+        return scores
 
 
 @stored("calibration")

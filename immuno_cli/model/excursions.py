@@ -98,11 +98,8 @@ class Excursions:
     floor: Floats = shaped(*_SIGNALS, finite=False)
 
     @classmethod
-    def fit(cls, sources: Floats, norms: Norms, alone: bool, again: bool) -> "Excursions":
-        """From the training rows' `signals.sources`.
-
-        What comes next follows them, or is the same rows `again`.
-        """
+    def fit(cls, sources: Floats, norms: Norms, alone: bool) -> "Excursions":
+        """From the training rows' `signals.sources`."""
         _, count, columns = sources.shape
         # A block is an hour, within 4 to 12 rows. A fast series gets 12 minutes, if training has 48 of those.
         an_hour = HOUR / (norms.step or 300)
@@ -111,8 +108,7 @@ class Excursions:
         day = round(DAY / norms.step / size) if norms.step else 0
         day = day if DAY // HOUR <= day < _KEPT_BLOCKS // 2 else 0
         lead = np.full((2, LEAD, columns), [[[0]], [[np.nan]]], np.float32)
-        rows, most = np.concatenate([lead, sources[:, count % size :]], axis=1), LEAD + _KEPT_BLOCKS * size
-        rows = rows[:, :most] if again else rows[:, -most:]
+        rows = np.concatenate([lead, sources[:, count % size :]], axis=1)[:, -LEAD - _KEPT_BLOCKS * size :]
         blocks = views(rows, size)
         peaks = peaks_of(blocks)
         rhythm = np.concatenate([lead, [np.zeros_like(sources[0]), sources[1] - sources[0]]], axis=1)
@@ -132,9 +128,7 @@ class Excursions:
             rows=lead,
             peaks=peaks,
             means=blocks[View.DEVIATION].mean(axis=1),
-            latest=np.concatenate(
-                [np.full((reach, *zeros.shape), np.nan, np.float32), peaks[:0] if again else peaks]
-            )[-reach:],
+            latest=np.concatenate([np.full((reach, *zeros.shape), np.nan, np.float32), peaks])[-reach:],
             runs=zeros,
             usual=zeros.astype(float),
             floor=zeros.astype(float),

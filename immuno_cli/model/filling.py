@@ -17,6 +17,8 @@ class Filler:
     expectation: Expectation
     # Inputs that move so slowly that the last reading is a better guess than the other columns give.
     holds_last: Mask = shaped("INPUTS", kind="b")
+    # False in models of format 1.
+    whole_categories: bool = False
 
     @classmethod
     def fit(cls, track: Track, schema: Schema, rng: Rng, warps: bool) -> "Filler":
@@ -30,11 +32,15 @@ class Filler:
         else:
             expectation = Expectation.fit(inputs, rng, warps)
         if not track.ordered:
-            return cls(expectation, np.zeros(inputs.shape[1], bool))
+            return cls(expectation, np.zeros(inputs.shape[1], bool), whole_categories=True)
         steps = np.abs(inputs - schema.inputs(track.previous))
         usual_step = 1.25 * np.nansum(steps, axis=0) / np.maximum((~np.isnan(steps)).sum(axis=0), 1)
         usual = expectation.unscaled(np.zeros(len(usual_step)))
-        return cls(expectation, usual_step < expectation.deviations(np.arange(len(usual)), usual))
+        return cls(
+            expectation,
+            usual_step < expectation.deviations(np.arange(len(usual)), usual),
+            whole_categories=True,
+        )
 
     def complete(self, track: Track, schema: Schema) -> Floats:
         inputs = schema.inputs(track.values)
@@ -45,5 +51,16 @@ class Filler:
         if track.ordered:
             rows = np.where(np.isnan(rows) & self.holds_last, schema.inputs(track.previous[holed]), rows)
         inputs = inputs.copy()
-        inputs[holed] = self.expectation.fill(rows)
+        filled = self.expectation.fill(rows)
+        if self.whole_categories:
+            _choose_categories(filled, np.isnan(rows), schema)
+        inputs[holed] = filled
         return inputs
+
+
+def _choose_categories(filled: Floats, missing: Mask, schema: Schema) -> None:
+    """In place. A little of each category is far from all real rows, so the likeliest stands in."""
+    for column in np.flatnonzero(schema.categorical):
+        slots = np.flatnonzero(schema.sources == column)
+        rows = np.flatnonzero(missing[:, slots[0]])[:, None]
+        filled[rows, slots] = slots == slots[filled[rows, slots].argmax(axis=1), None]

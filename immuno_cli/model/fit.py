@@ -25,6 +25,7 @@ from immuno_cli.model.features import Features
 from immuno_cli.model.filling import Filler
 from immuno_cli.model.folds import FOLDS, Pair, calibration_folds, series_folds, table_folds
 from immuno_cli.model.guards import Guards, Readings, turning_down
+from immuno_cli.model.hindsight import Hindsight
 from immuno_cli.model.indifference import Indifference
 from immuno_cli.model.model import Folds, Model
 from immuno_cli.model.norms import Norms
@@ -182,12 +183,12 @@ def _fit(
     calibration, norms, excursions = Calibration.of(scores[normal]), None, None
     if recipe.calibrated:
         norms = Norms.fit(track, rows, prepared.readings, schema.categorical, prepared.step)
-        order = np.argsort(held_rows)
-        own_scores = np.interp(rows, held_rows[order], scores[order])
-        shown = sources(norms, track.values[rows], prepared.readings[rows], own_scores)
-        excursions = Excursions.fit(
-            shown, norms, len(schema.columns) == len(norms.columns) == 1, again=not recipe.vetted
-        )
+        order, alone = np.argsort(held_rows), len(schema.columns) == len(norms.columns) == 1
+        # A scan measures each fault against the others too.
+        seen, kind = (rows, Excursions) if recipe.vetted else (np.arange(len(track)), Hindsight)
+        own_scores = np.interp(seen, held_rows[order], scores[order])
+        shown = sources(norms, prepared.all_values[seen], prepared.readings[seen], own_scores)
+        excursions = kind.fit(shown, norms, alone)
 
     points = final.features.points(inputs, track)
     tolerance = Tolerance.none(at_most(_MOST_HELD_OUT_EACH, points[rows], rng), final.features.summarised)

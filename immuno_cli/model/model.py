@@ -17,6 +17,7 @@ from immuno_cli.model.features import Features
 from immuno_cli.model.filling import Filler
 from immuno_cli.model.folds import fold_by_content, fold_by_place
 from immuno_cli.model.guards import Guards, Readings
+from immuno_cli.model.hindsight import Hindsight
 from immuno_cli.model.indifference import Indifference
 from immuno_cli.model.norms import Norms
 from immuno_cli.model.rates import Rates
@@ -108,7 +109,7 @@ class Model:
     # A gap is an outage if it is longer than this too.
     outage_limit: float | None = None
     norms: Norms | None = None
-    excursions: Excursions | None = None
+    excursions: Excursions | Hindsight | None = None
     fleet: Fleet | None = None
     folds: Folds | None = None
     # A record for people, which judging never reads.

@@ -25,6 +25,8 @@ class Prepared:
     # With their gaps marked, and the values that are judged; NaN in the rows of past faults.
     rows: Rows
     readings: Floats
+    # The values with those of past faults.
+    all_values: Floats
     # The cells that show a past fault.
     far: Mask
     # In seconds; None without timestamps.
@@ -61,7 +63,7 @@ def prepare(rows: Rows, schema: Schema, recipe: Recipe) -> Prepared:
     faulty = np.asarray(far.any(axis=1))
     breaks = rows.breaks | faulty | np.append(False, faulty[:-1])
     rows = replace(rows, values=np.where(faulty[:, None], np.nan, values), breaks=breaks)
-    return Prepared(rows, readings, far, step if rows.clocked else None, limit, outage, rates, rhythm)
+    return Prepared(rows, readings, values, far, step if rows.clocked else None, limit, outage, rates, rhythm)
 
 
 def _check_span(rows: Rows, period: float, step: float | None) -> None:

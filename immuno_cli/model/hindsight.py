@@ -1,0 +1,88 @@
+"""For a scan: which rows stand out from all that their series shows, before and after them.
+
+A monitor passes over what it has just told of, and learns from it. Here each signal has one bar for the whole
+input, and each stretch above a bar is an alert.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from immuno_cli.model.excursions import Alert
+from immuno_cli.model.norms import Norms
+from immuno_cli.model.signals import LEAD, View
+from immuno_cli.numeric.arrays import Floats, Mask, medians
+from immuno_cli.numeric.rolling import fourfold
+
+# In place of roughness there is the step from the median of the last few readings, which does not linger.
+_VIEWS, _LAST = (View.READING, View.ROUGHNESS, View.DEVIATION, View.MEAN_OF_16), 5
+# Each view's bar in its standard deviations. What is left of a rhythm has that rhythm's own errors in it.
+_DEVIATIONS = np.array([3, 3, 9, 5])[:, None]
+# And in what 3% of rows pass. Not for the mean, as one lasting fault may fill those.
+_TAIL, _TAILS = 0.03, np.array([2, 2, 2, 0])[:, None]
+# More stretches than this, with peaks within this factor, are a habit.
+_HABIT, _ALIKE = 8, 1.4
+# More quiet rows than this part two stretches.
+_QUIET = 10
+
+
+@dataclass(frozen=True)
+class Hindsight:
+    # By view and column; the score comes after the columns.
+    bars: Floats
+    # What the rhythm foretells to within this is no news, however high.
+    foretold: Floats
+    # The last rows, and how many ago one stood out.
+    lead: Floats
+    since: int = _QUIET + 1
+
+    @classmethod
+    def fit(cls, sources: Floats, norms: Norms, alone: bool) -> "Hindsight":
+        """From `signals.sources`. Of a column that is `alone`, the score tells nothing more."""
+        lead = np.full((2, LEAD, sources.shape[2]), [[[0]], [[np.nan]]], np.float32)
+        sizes = _sizes(np.concatenate([lead, sources], axis=1))
+        usual, most, tail = np.quantile(sizes, [0.68, 0.9, 1 - _TAIL], axis=1)
+        # One gross fault must not hide the others.
+        capped = np.minimum(sizes, np.where(tail > 0, 5 * tail, np.inf)[:, None])
+        # The highest of so many draws of normal noise, and a little more.
+        by_chance = usual * (np.sqrt(2 * np.log(sizes.size)) + 0.5)
+        bars = np.maximum.reduce([_DEVIATIONS * np.sqrt((capped**2).mean(axis=1)), _TAILS * tail, by_chance])
+        # Two steps of a coarse reading are not enough.
+        bars = np.maximum(bars, np.maximum(2.1 * np.append(norms.grain, 0), 1e-4))
+        for view, column in np.ndindex(bars.shape):
+            bars[view, column] = _above_habits(sizes[view, :, column], bars[view, column])
+        bars[: len(_VIEWS) if alone else _VIEWS.index(View.DEVIATION), -1] = np.inf
+        return cls(bars, 2 * most[_VIEWS.index(View.DEVIATION)], lead)
+
+    def observe(self, sources: Floats, alarms: Mask, adapts: bool) -> tuple[list[Alert], "Hindsight"]:
+        """As `Excursions.observe`."""
+        rows = np.concatenate([self.lead, sources], axis=1)
+        heights = _sizes(rows) / self.bars[:, None]
+        heights[: _VIEWS.index(View.DEVIATION)] *= np.abs(sources[0]) > self.foretold
+        heights[:, ~alarms, -1] = 0
+        high = np.flatnonzero((heights > 1).any(axis=(0, 2)))
+        alerts = []
+        for row in high[np.diff(high, prepend=-1 - self.since) > _QUIET + 1].tolist():
+            view, column = np.unravel_index(heights[:, row].argmax(), self.bars.shape)
+            alerts.append(Alert(row, _VIEWS[view], int(column)))
+        since = len(alarms) - 1 - int(high[-1]) if len(high) else self.since + len(alarms)
+        return alerts, replace(self, lead=rows[:, -LEAD:].copy(), since=since)
+
+
+def _sizes(rows: Floats) -> Floats:
+    """By view, row and column, for the rows after the lead."""
+    deviations, readings = rows
+    last = medians(np.stack([readings[LEAD - lag : -lag] for lag in range(1, _LAST + 1)]))
+    views = (readings[LEAD:], readings[LEAD:] - last, deviations[LEAD:], fourfold(fourfold(deviations, 1), 4))
+    return np.nan_to_num(np.abs(views))
+
+
+def _above_habits(sizes: Floats, bar: float) -> float:
+    """What comes again and again at about one height is routine, such as a job whose start wanders."""
+    near = np.flatnonzero(sizes > bar / _ALIKE)
+    starts = np.flatnonzero(np.diff(near, prepend=-np.inf) > _QUIET + 1)
+    if len(starts) <= _HABIT:
+        return bar
+    peaks = np.sort(np.maximum.reduceat(sizes[near], starts))
+    routines = peaks[:-_HABIT][peaks[_HABIT:] < _ALIKE * peaks[:-_HABIT]]
+    return max(bar, _ALIKE * float(routines.max(initial=0)))
