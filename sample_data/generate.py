@@ -95,6 +95,33 @@ def write_fleet(rng, healthy=5 * 96, later=96):
     frame.slice(healthy * len(hosts)).write_csv(FOLDER / "fleet_live.csv")
 
 
+def write_parcels(rng, count=2_000):
+    """Parcels of two services, with four mistakes."""
+    express, size = rng.random(count) < 0.3, rng.lognormal(3.2, 0.4, count)
+    sides = size[:, None] * [1.4, 1, 0.7] * rng.lognormal(0, 0.06, (count, 3))
+    kilos = sides.prod(axis=1) / 5_000 * rng.lognormal(0, 0.1, count)
+    fee = 3 * kilos**0.6 * np.where(express, 2.5, 1) * rng.lognormal(0, 0.04, count)
+    hours = np.where(express, 20, 60) * rng.lognormal(0, 0.2, count)
+    kilos[411] *= 10
+    sides[876, :2] = 0
+    fee[1_290] /= 10
+    hours[np.flatnonzero(express)[500]] = 110
+    sent = [
+        datetime(2025, 5, 1) + timedelta(minutes=int(minute)) for minute in rng.integers(43_200, size=count)
+    ]
+    pl.DataFrame(
+        {
+            "parcel_no": 70_000 + rng.permutation(count),
+            "service": np.where(express, "express", "standard"),
+            "sent": sent,
+            "delivered": [time + timedelta(hours=span) for time, span in zip(sent, hours, strict=True)],
+            **dict(zip(("length", "width", "height"), sides.T.round(1), strict=True)),
+            "kg": kilos.round(2),
+            "fee": fee.round(2),
+        }
+    ).write_csv(FOLDER / "parcels.csv", datetime_format="%F %R")
+
+
 def in_ring(points):
     distance = np.hypot(*(points - 0.5).T)
     return (distance >= 1 / 6) & (distance <= 1 / 3)
@@ -125,6 +152,7 @@ def write_shape(name, inside, rng):
 if __name__ == "__main__":
     write_iris()
     write_sensors(np.random.default_rng(0))
+    write_parcels(np.random.default_rng(0))
     write_shop(np.random.default_rng(0))
     write_fleet(np.random.default_rng(0))
     for shape in (in_ring, in_cross, in_intersection, in_pentagram):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import normal_table, run, run_process, write
+from helpers import SAMPLES, normal_table, run, run_process, write
 
 from immuno_cli import AnomalyDetector, limits
 from immuno_cli.model.folds import FOLDS, fold_by_content, fold_by_place, series_folds, table_folds
@@ -139,6 +139,17 @@ def test_a_healthy_series_with_a_daily_job_has_no_incident(seed):
     frame, jobs = load(seed=seed), range(36, 14 * 144, 144)
     changed(frame, "load", jobs, frame["load"].gather(jobs) + 200).write_csv("in.csv")
     assert run("scan", "in.csv", "--incidents", "-", "--fail-on-incident").out == ""
+
+
+def test_the_five_faults_of_the_pump_are_its_five_incidents():
+    opened = [event for event in events(SAMPLES / "sensors_faults.csv") if event["event"] == "open"]
+    assert [event["columns"][0] for event in opened] == [
+        "pressure",
+        "flow",
+        "vibration",
+        "temperature",
+        "current",
+    ]
 
 
 def test_a_gap_is_among_the_top_incidents():

@@ -32,7 +32,7 @@ from immuno_cli.model.norms import Norms
 from immuno_cli.model.preparation import Prepared, prepare
 from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.relations import Relations
-from immuno_cli.model.screening import Screening, screen, within_categories
+from immuno_cli.model.screening import Screening, lasting_highs, screen, within_categories
 from immuno_cli.model.signals import sources
 from immuno_cli.model.tolerance import Tolerance
 from immuno_cli.model.track import Track, follow
@@ -178,17 +178,19 @@ def _fit(
     with ThreadPoolExecutor(jobs) as pool:
         learned = list(pool.map(learn, range(len(tasks)), *zip(*tasks, strict=True)))
     final, held_out = learned[0], learned[recipe.vetted :]
-    factors, blend, scores, normal = _calibrate(final, held_out, recipe)
+    factors, blend, scores, normal = _calibrate(final, held_out, recipe, track.ordered)
     guards = final.guards.turned_down(factors)
-    calibration, norms, excursions = Calibration.of(scores[normal]), None, None
+    calibration, norms = Calibration.of(scores[normal]), None
+    excursions: Excursions | Hindsight | None = None
     if recipe.calibrated:
         norms = Norms.fit(track, rows, prepared.readings, schema.categorical, prepared.step)
         order, alone = np.argsort(held_rows), len(schema.columns) == len(norms.columns) == 1
-        # A scan measures each fault against the others too.
-        seen, kind = (rows, Excursions) if recipe.vetted else (np.arange(len(track)), Hindsight)
-        own_scores = np.interp(seen, held_rows[order], scores[order])
-        shown = sources(norms, prepared.all_values[seen], prepared.readings[seen], own_scores)
-        excursions = kind.fit(shown, norms, alone)
+        all_scores = np.interp(np.arange(len(track)), held_rows[order], scores[order])
+        shown = sources(norms, prepared.all_values, prepared.readings, all_scores)
+        if recipe.vetted:
+            excursions = Excursions.fit(shown[:, rows], norms, alone)
+        else:
+            excursions = Hindsight.fit(shown, norms, alone, sound=np.setdiff1d(rows, held_rows[~normal]))
 
     points = final.features.points(inputs, track)
     tolerance = Tolerance.none(at_most(_MOST_HELD_OUT_EACH, points[rows], rng), final.features.summarised)
@@ -257,7 +259,7 @@ def _pairs(rows: Ints, track: Track, recipe: Recipe, rng: Rng) -> list[Pair]:
 
 
 def _calibrate(
-    final: _Fold, held_out: list[_Fold], recipe: Recipe
+    final: _Fold, held_out: list[_Fold], recipe: Recipe, ordered: bool
 ) -> tuple[Floats | float, Blend | None, Floats, Mask]:
     """What the held-out rows set: factors for the guards and the blend.
 
@@ -273,5 +275,7 @@ def _calibrate(
     factors = turning_down(readings, count, len(final.guards.low), int(count * _MAY_TRIP[recipe.vetted]))
     by_guards = readings.scaled(factors).scores(count).max(axis=0)
     normal = (by_guards < _GROSS) | recipe.vetted
+    if ordered and not recipe.vetted:
+        normal &= ~lasting_highs(Blend.fit(views, views).score(views), recipe.window_rows)
     blend = Blend.fit(views[normal], own[normal])
     return factors, blend, np.maximum.reduce([blend.score(views), blend.score(own), by_guards]), normal

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from immuno_cli.columns.rows import DAY
 from immuno_cli.model.excursions import Alert
 from immuno_cli.model.norms import Norms
 from immuno_cli.model.signals import LEAD, View
-from immuno_cli.numeric.arrays import Floats, Mask, medians
+from immuno_cli.numeric.arrays import Floats, Ints, Mask, medians
 from immuno_cli.numeric.rolling import fourfold
 
 # In place of roughness there is the step from the median of the last few readings, which does not linger.
@@ -20,7 +21,7 @@ _VIEWS, _LAST = (View.READING, View.ROUGHNESS, View.DEVIATION, View.MEAN_OF_16),
 _DEVIATIONS = np.array([3, 3, 9, 5])[:, None]
 # And in what 3% of rows pass. Not for the mean, as one lasting fault may fill those.
 _TAIL, _TAILS = 0.03, np.array([2, 2, 2, 0])[:, None]
-# More stretches than this, with peaks within this factor, are a habit.
+# More stretches than this, and than one in two days, with peaks within this factor, are a habit.
 _HABIT, _ALIKE = 8, 1.4
 # More quiet rows than this part two stretches.
 _QUIET = 10
@@ -37,20 +38,25 @@ class Hindsight:
     since: int = _QUIET + 1
 
     @classmethod
-    def fit(cls, sources: Floats, norms: Norms, alone: bool) -> "Hindsight":
-        """From `signals.sources`. Of a column that is `alone`, the score tells nothing more."""
+    def fit(cls, sources: Floats, norms: Norms, alone: bool, sound: Ints) -> "Hindsight":
+        """From all rows' `signals.sources`. Of a column that is `alone`, the score tells nothing more."""
         lead = np.full((2, LEAD, sources.shape[2]), [[[0]], [[np.nan]]], np.float32)
         sizes = _sizes(np.concatenate([lead, sources], axis=1))
-        usual, most, tail = np.quantile(sizes, [0.68, 0.9, 1 - _TAIL], axis=1)
-        # One gross fault must not hide the others.
-        capped = np.minimum(sizes, np.where(tail > 0, 5 * tail, np.inf)[:, None])
+        calm = _sizes(np.concatenate([lead, sources[:, sound]], axis=1))
+        usual, most, tail = np.quantile(calm, [0.68, 0.9, 1 - _TAIL], axis=1)
+        # Beside gross faults a blip is nothing, but they must not hide each other, nor a long one itself.
+        spreads = np.sqrt(
+            (np.minimum(sizes, np.where(tail > 0, 5 * tail, np.inf)[:, None]) ** 2).mean(axis=1)
+        )
+        spreads[-1] = np.maximum(np.sqrt((calm[-1] ** 2).mean(axis=0)), spreads[-1] / 2.5)
         # The highest of so many draws of normal noise, and a little more.
         by_chance = usual * (np.sqrt(2 * np.log(sizes.size)) + 0.5)
-        bars = np.maximum.reduce([_DEVIATIONS * np.sqrt((capped**2).mean(axis=1)), _TAILS * tail, by_chance])
+        bars = np.maximum.reduce([_DEVIATIONS * spreads, _TAILS * tail, by_chance])
         # Two steps of a coarse reading are not enough.
         bars = np.maximum(bars, np.maximum(2.1 * np.append(norms.grain, 0), 1e-4))
+        habit = max(_HABIT, int(sizes.shape[1] * (norms.step or 0) / DAY / 2))
         for view, column in np.ndindex(bars.shape):
-            bars[view, column] = _above_habits(sizes[view, :, column], bars[view, column])
+            bars[view, column] = _above_habits(sizes[view, :, column], bars[view, column], habit)
         bars[: len(_VIEWS) if alone else _VIEWS.index(View.DEVIATION), -1] = np.inf
         return cls(bars, 2 * most[_VIEWS.index(View.DEVIATION)], lead)
 
@@ -77,12 +83,12 @@ def _sizes(rows: Floats) -> Floats:
     return np.nan_to_num(np.abs(views))
 
 
-def _above_habits(sizes: Floats, bar: float) -> float:
+def _above_habits(sizes: Floats, bar: float, habit: int) -> float:
     """What comes again and again at about one height is routine, such as a job whose start wanders."""
     near = np.flatnonzero(sizes > bar / _ALIKE)
     starts = np.flatnonzero(np.diff(near, prepend=-np.inf) > _QUIET + 1)
-    if len(starts) <= _HABIT:
+    if len(starts) <= habit:
         return bar
     peaks = np.sort(np.maximum.reduceat(sizes[near], starts))
-    routines = peaks[:-_HABIT][peaks[_HABIT:] < _ALIKE * peaks[:-_HABIT]]
+    routines = peaks[:-habit][peaks[habit:] < _ALIKE * peaks[:-habit]]
     return max(bar, _ALIKE * float(routines.max(initial=0)))

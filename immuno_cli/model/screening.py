@@ -26,6 +26,8 @@ _APART = 0.6
 # Rows of a series that are at most this far from each other are one episode.
 _NEAR = 5
 _TAIL_ROWS = 6
+# In upper quartiles of the score: 4 deviations, if it were normal.
+_HIGH = 6
 _CANDIDATE_SHARE, _MOST_CANDIDATES, _NEIGHBOURS = 0.07, 7_000, 10
 
 
@@ -143,3 +145,15 @@ def within_categories(strange: Floats, codes: Floats) -> Floats:
         usual = ranked[sizes.cumsum() - sizes + sizes // 2] - np.median(strange)
         strange -= np.where(sizes >= _LEAST_ROWS, usual, 0)[kinds]
     return strange
+
+
+def lasting_highs(scores: Floats, window: int) -> Mask:
+    """In a series whose median score is 0: the rows of stretches that stay far above the rest.
+
+    Each is a fault, though no column need show it. Left in, a few would be all of the strangest 1%.
+    """
+    raised = np.flatnonzero(scores > _HIGH * max(float(np.quantile(scores, 0.75)), 1e-3))
+    lasting = np.zeros(len(scores), bool)
+    for rows in np.split(raised, episodes(raised, series=True))[1:]:
+        lasting[rows] = len(rows) >= max(2 * window, _LEAST_ROWS)
+    return lasting
