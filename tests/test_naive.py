@@ -3,18 +3,22 @@
 import numpy as np
 import pytest
 from scipy.linalg import fractional_matrix_power
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 from scipy.stats import norm, rankdata
+from sklearn.cluster import KMeans
+from sklearn.neighbors import kneighbors_graph
 
 from immuno_cli.algorithms.protocol import SelfSet
 from immuno_cli.algorithms.ranks import RankScale
+from immuno_cli.algorithms.shaped import SmallRepertoires
 from immuno_cli.model.expectation import Expectation
 from immuno_cli.model.features import Summaries
 from immuno_cli.model.folds import calibration_folds as folds
 from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.track import follow
 from immuno_cli.numeric.arrays import medians
-from immuno_cli.numeric.clusters import strangeness
+from immuno_cli.numeric.clusters import k_means, neighbourhoods, strangeness
 from immuno_cli.numeric.covariance import Covariance
 from immuno_cli.numeric.distances import nearest
 from immuno_cli.settings import resolve
@@ -70,8 +74,29 @@ def test_shaped_detectors(points, width, rng):
     spheres = found.spheres
     ranked = found.ranks.apply(points[300:])
     by_spheres = (cdist(ranked, spheres.centres, "sqeuclidean") + spheres.handicaps).min(axis=1)
-    by_ellipsoids = [best_misfits(one, points[300:]) for one in (found.lenient, found.strict)]
+    by_ellipsoids = [best_misfits(one, points[300:]) for one in found.ellipsoids]
     np.testing.assert_allclose(found.score(points[300:]).T ** 2, [by_spheres, *by_ellipsoids], rtol=1e-4)
+
+
+def test_small_repertoires(points):
+    centres = points[:24].reshape(8, 3, -1)
+    expected = np.mean([cdist(points[300:], centres[:, one]).min(axis=1) for one in range(3)], axis=0)
+    np.testing.assert_allclose(SmallRepertoires(centres).score(points[300:])[:, 0], expected)
+
+
+def test_k_means_ends_where_scikit_learn_would_stay(points, rng):
+    centres, labels = k_means(points, 7, rng, rounds=100)
+    again = KMeans(len(centres), init=centres, n_init=1).fit(points)
+    assert (again.labels_ == labels).all() and np.allclose(again.cluster_centers_, centres)
+
+
+def test_neighbourhoods_are_the_components_of_mutual_neighbours(points):
+    links = kneighbors_graph(points, 3)
+    expected, found = (
+        connected_components(links.multiply(links.T), directed=False)[1],
+        neighbourhoods(points, 3),
+    )
+    assert len(set(found)) > 5 and ((found[:, None] == found) == (expected[:, None] == expected)).all()
 
 
 def best_misfits(ellipsoids, points):

@@ -68,6 +68,14 @@ def test_copies_of_a_fault_do_not_vouch_for_each_other(algorithm):
     assert (status == "anomaly").sum() < len(faults) + 30
 
 
+def test_a_small_table_has_an_anomaly_only_if_a_row_stands_apart(rng):
+    a = rng.normal(size=80)
+    frame = pl.DataFrame({"a": a, "b": a + rng.normal(0, 0.05, 80)})
+    assert set(AnomalyDetector().scan(frame)["anomaly_status"]) == {"normal"}
+    status = AnomalyDetector().scan(changed(changed(frame, "a", 9, 1.5), "b", 9, -1.5))["anomaly_status"]
+    assert (status == "anomaly").arg_true().to_list() == [9]
+
+
 def test_a_minority_is_not_strange_for_being_one(rng):
     rare = rng.random(1500) < 0.15
     size = np.where(rare, rng.normal(40, 4, 1500), rng.normal(10, 1, 1500))

@@ -32,7 +32,7 @@ from immuno_cli.model.norms import Norms
 from immuno_cli.model.preparation import Prepared, prepare
 from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.relations import Relations
-from immuno_cli.model.screening import Screening, lasting_highs, screen, within_categories
+from immuno_cli.model.screening import Screening, far_cells, lasting_highs, screen, within_categories
 from immuno_cli.model.signals import sources
 from immuno_cli.model.tolerance import Tolerance
 from immuno_cli.model.track import Track, follow
@@ -163,7 +163,9 @@ def _fit(
             guards = Guards.off(track, learned, schema.categorical)
             if recipe.guards:
                 relations = (
-                    Relations.fit(track.values[learned], inputs[learned], schema, own_rng)
+                    Relations.fit(
+                        track.values[learned], inputs[learned], schema, own_rng, always=not recipe.vetted
+                    )
                     if by_rows
                     else None
                 )
@@ -275,7 +277,12 @@ def _calibrate(
     factors = turning_down(readings, count, len(final.guards.low), int(count * _MAY_TRIP[recipe.vetted]))
     by_guards = readings.scaled(factors).scores(count).max(axis=0)
     normal = (by_guards < _GROSS) | recipe.vetted
-    if ordered and not recipe.vetted:
-        normal &= ~lasting_highs(Blend.fit(views, views).score(views), recipe.window_rows)
+    if not recipe.vetted:
+        rough = Blend.fit(views, views).score(views)
+        normal &= ~(
+            lasting_highs(rough, recipe.window_rows)
+            if ordered
+            else far_cells(rough[:, None], series=False)[:, 0] & (rough > 0)
+        )
     blend = Blend.fit(views[normal], own[normal])
     return factors, blend, np.maximum.reduce([blend.score(views), blend.score(own), by_guards]), normal

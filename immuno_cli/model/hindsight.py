@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from immuno_cli.columns.rows import DAY
+from immuno_cli.columns.rows import WEEK
 from immuno_cli.model.excursions import Alert
 from immuno_cli.model.norms import Norms
 from immuno_cli.model.signals import LEAD, View
@@ -21,7 +21,7 @@ _VIEWS, _LAST = (View.READING, View.ROUGHNESS, View.DEVIATION, View.MEAN_OF_16),
 _DEVIATIONS = np.array([3, 3, 9, 5])[:, None]
 # And in what 3% of rows pass. Not for the mean, as one lasting fault may fill those.
 _TAIL, _TAILS = 0.03, np.array([2, 2, 2, 0])[:, None]
-# More stretches than this, and than one in two days, with peaks within this factor, are a habit.
+# More stretches than this, and than one a fortnight, with peaks within this factor, are a habit.
 _HABIT, _ALIKE = 8, 1.4
 # More quiet rows than this part two stretches.
 _QUIET = 10
@@ -45,16 +45,15 @@ class Hindsight:
         calm = _sizes(np.concatenate([lead, sources[:, sound]], axis=1))
         usual, most, tail = np.quantile(calm, [0.68, 0.9, 1 - _TAIL], axis=1)
         # Beside gross faults a blip is nothing, but they must not hide each other, nor a long one itself.
-        spreads = np.sqrt(
-            (np.minimum(sizes, np.where(tail > 0, 5 * tail, np.inf)[:, None]) ** 2).mean(axis=1)
-        )
+        caps = 5 * np.quantile(sizes, 1 - _TAIL, axis=1, keepdims=True)
+        spreads = np.sqrt((np.minimum(sizes, np.where(caps > 0, caps, np.inf)) ** 2).mean(axis=1))
         spreads[-1] = np.maximum(np.sqrt((calm[-1] ** 2).mean(axis=0)), spreads[-1] / 2.5)
         # The highest of so many draws of normal noise, and a little more.
         by_chance = usual * (np.sqrt(2 * np.log(sizes.size)) + 0.5)
         bars = np.maximum.reduce([_DEVIATIONS * spreads, _TAILS * tail, by_chance])
         # Two steps of a coarse reading are not enough.
         bars = np.maximum(bars, np.maximum(2.1 * np.append(norms.grain, 0), 1e-4))
-        habit = max(_HABIT, int(sizes.shape[1] * (norms.step or 0) / DAY / 2))
+        habit = max(_HABIT, int(sizes.shape[1] * (norms.step or 0) / WEEK / 2))
         for view, column in np.ndindex(bars.shape):
             bars[view, column] = _above_habits(sizes[view, :, column], bars[view, column], habit)
         bars[: len(_VIEWS) if alone else _VIEWS.index(View.DEVIATION), -1] = np.inf

@@ -45,17 +45,19 @@ class Relations:
     limits: Floats = shaped("sides", "entries", finite=False)
 
     @classmethod
-    def fit(cls, values: Floats, inputs: Floats, schema: Schema, rng: Rng) -> "Relations | None":
+    def fit(
+        cls, values: Floats, inputs: Floats, schema: Schema, rng: Rng, always: bool
+    ) -> "Relations | None":
         """From rows as they came, and as complete inputs.
 
-        None where the detectors see all that this would.
+        Unless `always`, None for plain numbers, whose relations the detectors see.
         """
         rows, numeric = at_most(_MOST_ROWS, np.arange(len(values)), rng), ~schema.categorical[schema.sources]
         if not numeric.any() or len(numeric) > _MOST_INPUTS:
             return None
         values, inputs = values[rows], inputs[rows]
         warp = Warp.fit(inputs)
-        if not warp and numeric.all():
+        if not warp and numeric.all() and not always:
             return None
         expectation, sound, worst = _without_wrong_rows(inputs, numeric, warp)
         points = expectation.scaled(inputs)
