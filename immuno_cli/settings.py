@@ -62,6 +62,12 @@ def radius(value: Any) -> float:
     return number(value)
 
 
+def _width(value: Any) -> float:
+    if number(value) <= 0:
+        raise ImmunoError(f"'{value}' is not above 0")
+    return number(value)
+
+
 def name(value: Any) -> str:
     if isinstance(value, list | dict):
         raise ImmunoError("expected one value, not a list")
@@ -251,6 +257,12 @@ class Settings:
     detector_radius: float = setting(0.1, radius, "R", "Radius under --radius-rule fixed (0.1).", PAPER)
     representatives: str = keyword(("shaped", "shells", "centroids", "all"), "Positive selection's detectors")
     clusters: int = setting(10, whole(1, limits.DETECTORS), "K", "Clusters to take shells from (10).", PAPER)
+    shell_spacing: float | None = setting(
+        None, or_auto(_width), "auto|D", "Width of a shell (auto: a third of its cluster).", PAPER
+    )
+    shell_rows: int | None = setting(
+        None, or_auto(whole(1, limits.DETECTORS)), "auto|R", "Most rows to keep of each shell (auto).", PAPER
+    )
 
     @property
     def window_rows(self) -> int:

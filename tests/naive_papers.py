@@ -85,19 +85,19 @@ def level(point, representatives, radii):
     return ["", "low", "medium", "high"][beyond]
 
 
-def from_shells(points, centres, count, shells_each=3):
+def from_shells(points, centres, count, d=None, r=None):
     """Innermost shells first, each giving in its turn the point farthest from those already taken."""
     clusters = [[] for _ in centres]
     for point in points:
         distances = [math.dist(point, centre) for centre in centres]
         clusters[distances.index(min(distances))].append((min(distances), point))
-    shells = []
-    for number in range(shells_each):
+    shells, last = [], int(max(max(cluster)[0] for cluster in clusters) / d) if d else 2
+    for number in range(last + 1):
         for cluster in clusters:
-            spacing = max(distance for distance, _ in cluster) / shells_each
-            shells.append([p for d, p in cluster if min(int(d / spacing), shells_each - 1) == number])
+            spacing = d or max(cluster)[0] / 3
+            shells.append([p for distance, p in cluster if min(int(distance / spacing), last) == number])
     taken = []
-    while len(taken) < count:
+    for _ in range(r or count):
         for shell in shells:
             left = [point for point in shell if point not in taken]
             if left and len(taken) < count:

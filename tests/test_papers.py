@@ -8,10 +8,9 @@ import naive_papers as naive
 import numpy as np
 import polars as pl
 import pytest
-from helpers import SAMPLES, run
+from helpers import SAMPLES, run, write
 from scipy.spatial.distance import cdist
 
-from immuno_cli.algorithms import representatives
 from immuno_cli.algorithms.protocol import SelfSet, Stop
 from immuno_cli.model.recipe import Recipe
 from immuno_cli.numeric.clusters import k_means
@@ -173,11 +172,22 @@ def test_positive_selection_keeps_self_rows_and_radii_give_levels(rng, choice, c
     np.testing.assert_allclose(np.array(found.column("anomaly_score"), float), distances, rtol=1e-4)
 
 
-def test_shells_match_the_naive_choice():
+@pytest.mark.parametrize("d, r", [(None, None), (0.03, None), (None, 2), (0.05, 1), (0.002, 3)])
+def test_shells_match_the_naive_choice(d, r):
     points = RING[:150]
     centres, _ = k_means(points, 4, np.random.default_rng(0), rounds=100)
-    found = representatives.from_shells(points, 40, 4, np.random.default_rng(0))
-    assert found.tolist() == naive.from_shells(points.tolist(), centres.tolist(), 40)
+    given = {"clusters": 4, "max_detectors": 40, "shell_spacing": d, "shell_rows": r}
+    spheres, _ = fit(points, 2, np.random.default_rng(0), **given)
+    assert spheres.centres.tolist() == naive.from_shells(points.tolist(), centres.tolist(), 40, d, r)
+
+
+def test_shell_settings_come_from_flags_yaml_and_sweeps():
+    # One shell holds a whole cluster, so k clusters give k × r rows.
+    config = write("c.yaml", "shell-spacing: 9\nclusters: 4\n")
+    assert train(save("self.csv", RING[:200]), "--config", config, "--shell-rows", 3)["detectors"] == 12
+    swept = experiment("clustering-shells", "--repeats", 1, "--sweep", "shell-spacing=9")
+    assert swept["detectors"].to_list() == [10, 20, 40]
+    assert "above 0" in run("train", "self.csv", "-o", "m.npz", "--shell-spacing", 0, status=2).err
 
 
 @pytest.mark.parametrize("choice", ["shells", "centroids"])

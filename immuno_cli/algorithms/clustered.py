@@ -20,9 +20,12 @@ _MOST_WINDOW_SPHERES = 128
 class Selection(Options):
     representatives: str
     clusters: int
+    shell_spacing: float | None
+    shell_rows: int | None
 
     def idle(self) -> set[str]:
-        return {"shells": set(), "all": {"clusters", "max_detectors"}}.get(self.representatives, {"clusters"})
+        of_shells = {"clusters", "shell_spacing", "shell_rows"}
+        return {"shells": set(), "all": of_shells | {"max_detectors"}}.get(self.representatives, of_shells)
 
 
 def fit(self_set: SelfSet, options: Selection, rng: Rng) -> tuple[Spheres | Shaped, Generation]:
@@ -34,7 +37,9 @@ def fit(self_set: SelfSet, options: Selection, rng: Rng) -> tuple[Spheres | Shap
     self_set = self_set.at_most(max(_MOST_ROWS, 4 * most), rng)
     points = self_set.points
     if options.representatives == "shells":
-        centres = representatives.from_shells(points, most, options.clusters, rng)
+        centres = representatives.from_shells(
+            points, most, options.clusters, options.shell_spacing, options.shell_rows, rng
+        )
     elif options.representatives == "centroids":
         centres = representatives.nearest_to_centroids(points, most, rng)
     elif self_set.summarised or most < 3:
