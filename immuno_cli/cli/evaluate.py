@@ -49,7 +49,7 @@ def evaluate(model: ModelPath, data: DataPaths = None, *, options: Options) -> N
     if report:
         from immuno_cli.report.digest import Digest
 
-        digest = Digest(fitted, job.incident_rule)
+        digest = Digest(fitted, job.incident_rule, LabelSet(*labels))
         sinks.append(digest)
     with progress("Judging", total_size(paths)) as advance:
         Detection(fitted, job, sinks, advance, say).run()

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from immuno_cli.model.model import Model
 
 
-@command(formats=("table", "json"))
+@command("report", formats=("table", "json"))
 def inspect(model: ModelPath, *, options: Options) -> None:
     """Show what a model has learned.
 
@@ -18,10 +18,19 @@ def inspect(model: ModelPath, *, options: Options) -> None:
     Examples:
       immuno inspect model.npz
       immuno inspect model.npz --format json | jq .columns
+      immuno inspect model.npz --report model.html
     """
+    from immuno_cli.atomic import refuse_overwriting
+    from immuno_cli.jobs.summary import summary
     from immuno_cli.store.models import load_model
 
-    show_model(load_model(model), options.get("format", "table"))
+    fitted = load_model(model)
+    if report := options.get("report"):
+        from immuno_cli.report.pages import write_inspect_report
+
+        refuse_overwriting([report], [model, options.get("config")])
+        write_inspect_report(report, fitted, model, _lines(summary(fitted)))
+    show_model(fitted, options.get("format", "table"))
 
 
 def show_model(model: "Model", form: str) -> None:
@@ -32,7 +41,11 @@ def show_model(model: "Model", form: str) -> None:
     if form == "json":
         show_json(facts)
     else:
-        show_table([*_data_lines(facts), *_detector_lines(facts), *_further_lines(facts)])
+        show_table(_lines(facts))
+
+
+def _lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
+    return [*_data_lines(facts), *_detector_lines(facts), *_further_lines(facts)]
 
 
 def _data_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:

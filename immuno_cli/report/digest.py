@@ -3,109 +3,85 @@
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
-from immuno_cli.columns.table import Table, row_times
-from immuno_cli.judging.events import Event
+from immuno_cli.columns.labels import LabelSet
+from immuno_cli.columns.table import Table
+from immuno_cli.judging.events import Event, Incident
 from immuno_cli.judging.results import Results, Totals
 from immuno_cli.judging.sink import Sink
 from immuno_cli.judging.walk import IncidentRule
-from immuno_cli.model.cuts import LEVELS
 from immuno_cli.model.model import Model, Status
-from immuno_cli.numeric.arrays import Floats, Ints
-from immuno_cli.report.alarms import ALARM, AlarmLog
-from immuno_cli.report.envelope import Envelope
+from immuno_cli.report.gathering.alarms import Alarm, AlarmLog
+from immuno_cli.report.gathering.clock import Clock
+from immuno_cli.report.gathering.close_ups import MOST_LISTED, CloseUps
+from immuno_cli.report.gathering.envelope import Envelope
+from immuno_cli.report.gathering.groups import GroupLog
+from immuno_cli.report.gathering.points import PointSample
+from immuno_cli.report.gathering.traces import Traces, drawable
 
-_MOST_POINTS = 1_500
-# Beyond this, the arithmetic of an axis overflows.
-_LARGEST_DRAWN = 1e300
-
-
-class PointSample:
-    """A uniform sample of a stream of points: those that drew the lowest lots."""
-
-    def __init__(self) -> None:
-        self.points, self._lots = np.zeros((0, 2)), np.zeros(0)
-        self._rng = np.random.default_rng(0)
-
-    def add(self, points: Floats) -> None:
-        lots = np.concatenate([self._lots, self._rng.random(len(points))])
-        kept = np.argsort(lots)[:_MOST_POINTS]
-        self.points, self._lots = np.vstack([self.points, points])[kept], lots[kept]
+# About one for each pixel across a chart. Hundreds of columns make do with fewer.
+_MOST_BUCKETS, _LEAST_BUCKETS, _BUCKETS_OF_ALL_COLUMNS = 1_024, 128, 200_000
 
 
 class Digest(Sink):
     explains = True
 
-    def __init__(self, model: Model, rule: IncidentRule) -> None:
-        self.model, self.rule = model, rule
-        self.rows_before = 0
-        width = len(model.schema.columns)
-        self.totals = Totals()
-        self.scores, self.values = Envelope(1), Envelope(width)
-        # Only the values that an anomaly's reason names first.
-        self.blamed_values = Envelope(width)
-        self.alarms = AlarmLog()
-        # The time, as written, of each bucket's first row, and of the last row of all.
-        self.times: dict[int, str | None] = {}
-        self.last_time: str | None = None
-        on_a_plane = (
-            width == 2 and not model.fleet and model.window == 1 and not model.schema.categorical.any()
+    def __init__(self, model: Model, rule: IncidentRule, labels: LabelSet | None = None) -> None:
+        self.model, self.rule, self.labels = model, rule, labels
+        schema, width = model.schema, len(model.schema.columns)
+        self.rows_before, self.totals = 0, Totals()
+        self.clock = Clock(schema)
+        self.overview = Envelope(
+            int(np.clip(_BUCKETS_OF_ALL_COLUMNS // width, _LEAST_BUCKETS, _MOST_BUCKETS))
         )
+        # A spike alarms for as long as it is in the window.
+        self.alarms = AlarmLog(schema, max(rule.gap, model.window) if model.ordered else None)
+        self.close_ups = CloseUps(schema)
+        self.groups = GroupLog(self.clock) if model.fleet else None
+        # With a rhythm, what is flagged depends on the time as well.
+        on_a_plane = width == 2 and model.window == 1 and not schema.categorical.any()
+        on_a_plane &= not (model.fleet or model.rhythm or model.rates)
         self.samples = {Status.NORMAL: PointSample(), Status.ANOMALY: PointSample()} if on_a_plane else {}
 
-    @property
-    def rows(self) -> int:
-        return self.scores.rows
-
-    def start(self, rows_before: int) -> None:
+    def start(self, rows_before: int, still_open: Sequence[Incident] = ()) -> None:
         self.rows_before = rows_before
+        for incident in still_open:
+            self.close_ups.begin(incident, rows_before + 1)
 
     def add(self, results: Results[Table], events: Sequence[Event]) -> None:
-        block, first = results.table, self.rows
-        self.alarms.add_events(events)
-        values = np.where(
-            np.isinf(results.values), np.nan, results.values.clip(-_LARGEST_DRAWN, _LARGEST_DRAWN)
-        )
-        blamed = np.full(values.shape, np.nan)
-        rows = results.alarms
-        if len(rows):
-            alarms = self._alarms_at(rows, block, results)
-            self.alarms.add(alarms)
-            columns = alarms["column"].to_numpy()
-            blamed[rows, columns] = values[rows, columns]
+        numbers = self.rows_before + self.totals.rows + 1 + np.arange(len(results.status))
         self.totals += Totals.of(results.status)
-        self.scores.add(results.scores[:, None])
-        self.values.add(values)
-        self.blamed_values.add(blamed)
-        self._note_times(block, first)
+        positions, labelled = self.clock.positions(results.table, results.rows, numbers), None
+        if self.labels:
+            normal, has_label = self.labels.read(results.table)
+            labelled = has_label & ~normal
+        traces = Traces(self.model, results, numbers, positions, labelled)
+        self.overview.add(traces.lines(None))
+        self.alarms.add(results, traces)
+        if self.groups:
+            self.groups.add(results, positions)
+        self._add_events(traces, events)
         for status, sample in self.samples.items():
-            sample.add(values[(results.status == status) & ~np.isnan(values).any(axis=1)])
+            points = drawable(results.values[results.status == status])
+            sample.add(points[~np.isnan(points).any(axis=1)])
 
     def close(self, events: Sequence[Event]) -> None:
-        self.alarms.add_events(events)
+        self._add_events(None, events)
 
-    def _alarms_at(self, rows: Ints, block: Table, results: Results[Table]) -> pl.DataFrame:
-        schema, scores, groups = self.model.schema, results.scores[rows].astype(float), results.rows.groups
-        return pl.DataFrame(
-            {
-                "row": self.rows + rows + 1,
-                "time": row_times(block, schema, rows),
-                "group": [groups.names[code] for code in groups.codes[rows]] if groups else None,
-                "score": scores,
-                "excess": scores - self.model.threshold,
-                "level": pl.Series(LEVELS).gather(results.levels[rows]),
-                "column": results.leading_columns.cast(pl.Enum(schema.names)).to_physical(),
-                "reason": results.reasons.gather(rows),
-            },
-            ALARM,
-        )
+    def _add_events(self, traces: Traces | None, events: Sequence[Event]) -> None:
+        # Among rows without an order, neighbouring alarms have nothing to do with each other.
+        if self.model.ordered:
+            self.close_ups.add(traces, events)
+            if self.groups:
+                self.groups.add_events(events)
 
-    def _note_times(self, block: Table, first: int) -> None:
-        if self.model.schema.time_column is None:
-            return
-        starts = self.scores.starts
-        new = starts[starts >= first]
-        *times, self.last_time = row_times(block, self.model.schema, np.append(new - first, len(block) - 1))
-        self.times = {row: time for row, time in self.times.items() if row % self.scores.bucket_rows == 0}
-        self.times.update(zip(new.tolist(), times, strict=True))
+    def other_alarms(self) -> list[Alarm]:
+        """The highest that are no part of a listed incident."""
+        listed = [one.incident for one in self.close_ups.listed if one.incident.alarms]
+        return [
+            alarm
+            for alarm in self.alarms.highest
+            if not any(
+                one.group == alarm.group and one.start_row <= alarm.row <= one.end_row for one in listed
+            )
+        ][:MOST_LISTED]

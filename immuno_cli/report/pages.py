@@ -1,6 +1,6 @@
-"""The three reports, each one HTML file that needs nothing else."""
+"""The reports, each one HTML file that needs nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,20 @@ from immuno_cli.atomic import replacing
 from immuno_cli.errors import counted, listing, printable
 from immuno_cli.jobs.evaluate import Evaluation
 from immuno_cli.jobs.summary import detector_count
-from immuno_cli.numeric.arrays import Mask
-from immuno_cli.report.comparison import MOST_SERIES, TITLES, bar_chart, series_of, sweep_chart
-from immuno_cli.report.curves import curve_charts
+from immuno_cli.model.cuts import FixedCut
+from immuno_cli.model.model import Model
+from immuno_cli.report.charts.close_up import close_up_chart
+from immuno_cli.report.charts.comparison import MOST_SERIES, TITLES, bar_chart, series_of, sweep_chart
+from immuno_cli.report.charts.curves import curve_charts
+from immuno_cli.report.charts.fleet import COLOURS, fleet_chart
+from immuno_cli.report.charts.plane import has_plane, plane_of
+from immuno_cli.report.charts.rhythm import rhythm_chart
+from immuno_cli.report.charts.timeline import timeline_chart, view_of
 from immuno_cli.report.digest import Digest
-from immuno_cli.report.region import region_chart
-from immuno_cli.report.timeline import timeline_chart
+from immuno_cli.report.gathering.close_ups import CloseUp
+from immuno_cli.settings import written
 
-_MOST_TABLE_ROWS = 1_000
+_MOST_TABLE_ROWS, _MOST_GROUPS, _MOST_PLANES, _MOST_RHYTHMS = 1_000, 40, 4, 24
 _BARS = ("detection_rate", "false_alarm_rate", "roc_auc", "average_precision")
 _SWEEPS = ("detection_rate", "false_alarm_rate", "detectors")
 
@@ -30,10 +36,33 @@ def write_detect_report(path: str, digest: Digest, paths: Sequence[str]) -> None
 
 
 def write_evaluate_report(path: str, digest: Digest, paths: Sequence[str], evaluation: Evaluation) -> None:
-    anomalous = np.zeros(digest.rows, bool)
-    anomalous[evaluation.counted] = evaluation.anomalous
-    run = _of_run(digest, anomalous)
-    _write(path, "evaluate.html", paths, figures=evaluation.figures, curves=curve_charts(evaluation), **run)
+    curves = curve_charts(evaluation)
+    _write(path, "evaluate.html", paths, figures=evaluation.figures, curves=curves, **_of_run(digest))
+
+
+def write_inspect_report(path: str, model: Model, model_path: str, facts: Sequence[tuple[str, str]]) -> None:
+    """`facts` are the lines that the command prints."""
+    members: Mapping[Any, Model] = (
+        model.fleet.members if model.fleet and model.fleet.members else {None: model}
+    )
+    rhythms = [
+        (member, int(column), group)
+        for group, member in members.items()
+        if member.rhythm
+        for column in np.flatnonzero(member.rhythm.periods)
+    ]
+    drawn = list(members.items())[:_MOST_PLANES] if has_plane(model) else []
+    _write(
+        path,
+        "inspect.html",
+        [model_path],
+        model=model,
+        facts=facts,
+        planes=[plane_of(member, {}, detailed=True, title=group or "") for group, member in drawn],
+        member_count=len(members),
+        rhythms=[rhythm_chart(*one, wide=len(rhythms) <= 3) for one in rhythms[:_MOST_RHYTHMS]],
+        rhythm_count=len(rhythms),
+    )
 
 
 def write_compare_report(path: str, results: pl.DataFrame, swept: str | None, paths: Sequence[str]) -> None:
@@ -59,17 +88,44 @@ def write_compare_report(path: str, results: pl.DataFrame, swept: str | None, pa
     )
 
 
-def _of_run(digest: Digest, labelled_anomalous: Mask | None = None) -> dict[str, Any]:
+def _of_run(digest: Digest) -> dict[str, Any]:
     """What the pages of detect and evaluate share."""
+    model, log, drawable = digest.model, digest.groups, bool(digest.totals.judged and len(digest.overview))
+    groups = log.ranked()[:_MOST_GROUPS] if log else []
+    samples = {status: sample.points for status, sample in digest.samples.items()}
+    # The scores of a fleet's groups say little side by side, unless there are labels to set them against.
+    has_timeline = drawable and (not model.fleet or digest.labels)
     return {
         "digest": digest,
-        "model": digest.model,
-        "detectors": detector_count(digest.model),
+        "model": model,
+        "detectors": detector_count(model),
         "totals": digest.totals,
-        "incidents": digest.alarms.gravest,
-        "anomalies": digest.alarms.highest.to_dicts(),
-        "timeline": timeline_chart(digest, labelled_anomalous) if digest.totals.judged else None,
-        "region": region_chart(digest) if digest.samples else None,
+        "groups": groups,
+        "fleet_chart": fleet_chart(digest, log, groups) if log and drawable and model.ordered else None,
+        "colours": {condition.name.lower(): colour for condition, colour in COLOURS.items()},
+        "timeline": timeline_chart(digest) if has_timeline else None,
+        "has_strays": drawable
+        and view_of(digest) != (digest.overview.lows[0, 0], digest.overview.highs[0, -1]),
+        "incidents": [_of_incident(one, digest) for one in digest.close_ups.listed],
+        "anomalies": digest.other_alarms(),
+        # The published verdict is the detectors' outlines, so there they belong in the picture.
+        "plane": plane_of(model, samples, detailed=isinstance(model.cut, FixedCut)) if samples else None,
+    }
+
+
+def _of_incident(close_up: CloseUp, digest: Digest) -> dict[str, Any]:
+    """The fields that --incidents writes of it, and its picture."""
+    assert close_up.closing
+    incident, lasted = close_up.incident, None
+    start, end = digest.clock.spans([incident])[0]
+    if digest.clock.dated and end > start:
+        lasted = written(end - start)
+    return close_up.closing.fields() | {
+        "reason": incident.at_peak.reason if incident.at_peak else "",
+        "start": incident.start_time or f"row {incident.start_row:,}",
+        "end": incident.end_time or f"row {incident.end_row:,}",
+        "lasted": lasted,
+        "chart": close_up_chart(close_up, digest),
     }
 
 

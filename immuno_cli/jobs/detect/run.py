@@ -53,7 +53,7 @@ class Detection:
             stack.enter_context(self.interrupts)
             self._open(stack)
             for sink in self.sinks:
-                sink.start(self.state.incidents.rows)
+                sink.start(self.state.incidents.rows, self.state.incidents.open)
             try:
                 for results in self.interrupts.until_received(stack.enter_context(closing(self._judged()))):
                     self._fall_silent() if isinstance(results, Silence) else self._take(results)

@@ -6,7 +6,7 @@ from matplotlib.ticker import PercentFormatter
 
 from immuno_cli.jobs.evaluate import Evaluation
 from immuno_cli.numeric.arrays import Floats
-from immuno_cli.report.drawing import BLUE, GREY, RED, chart_style, inline_svg, small_chart
+from immuno_cli.report.charts.drawing import BLUE, GREY, RED, chart_style, inline_svg, small_chart
 
 _CELLS_ACROSS = 500
 

@@ -13,14 +13,15 @@ from matplotlib.figure import Figure
 
 from immuno_cli.errors import printable
 
-BLUE, RED, AMBER, PURPLE, GREY, INK = "#2563a8", "#d1342f", "#f2b134", "#7b4fb5", "#66707d", "#1d2733"
+BLUE, RED, PURPLE, GREY, INK = "#2563a8", "#d1342f", "#7b4fb5", "#66707d", "#1d2733"
+# Backgrounds: the expected band, an incident, and a gap in time.
+BAND, AMBER, HOLE = "#cfe8d5", "#fce6b8", "#e6e6e6"
 _STYLE = {
     # Text stays text: the browser has fonts for every script, and a $ in a name is no formula.
     "svg.fonttype": "none",
     "text.parse_math": False,
     # The same run gives the same page.
     "svg.hashsalt": "immuno",
-    "figure.constrained_layout.use": True,
     "font.size": 9,
     "text.color": INK,
     "axes.titlesize": 10,
@@ -50,7 +51,7 @@ def chart_style() -> Iterator[None]:
 
 def small_chart(title: str, height: float = 3.0) -> tuple[Figure, Axes]:
     """One that fits a phone's screen, or shares a wider one with others."""
-    figure = Figure((3.8, height))
+    figure = Figure((3.8, height), layout="constrained")
     figure.suptitle(title, x=0.01, ha="left", size=10, weight="bold")
     return figure, figure.subplots()
 
@@ -67,4 +68,12 @@ def inline_svg(figure: Figure, description: str) -> Markup:
     box, body = re.split(r'<svg [^>]*viewBox="([^"]*)"[^>]*>', stream.getvalue())[1:]
     # Every chart numbers its groups from 1, and a page's ids must not repeat.
     body = re.sub(r'<g id="[^"]*"', "<g", body)
+    # Links lead within the page.
+    body = re.sub(r'(<a [^>]*) target="_blank"', r"\1", body)
+    body = re.sub(r"<(?:path|use) [^>]*>", _compact, body)
     return Markup('<svg viewBox="{}" role="img" aria-label="{}">').format(box, description) + Markup(body)
+
+
+def _compact(tag: re.Match[str]) -> str:
+    """A tenth of a point is fine enough for a place, and six decimals would be half of a page's size."""
+    return re.sub(r"\s+(?=[A-Z] )|(?<=\d\d\.\d)\d+", "", tag[0])

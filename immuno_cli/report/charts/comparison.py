@@ -8,7 +8,7 @@ from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from immuno_cli.numeric.arrays import Floats
-from immuno_cli.report.drawing import INK, chart_style, inline_svg, short, small_chart
+from immuno_cli.report.charts.drawing import INK, chart_style, inline_svg, short, small_chart
 
 MOST_SERIES = 40
 TITLES = {

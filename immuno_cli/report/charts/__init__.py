@@ -1,0 +1,1 @@
+"""The pictures, each an SVG for a page."""

@@ -1,0 +1,57 @@
+"""One incident from near by: its columns against what was expected of them, and the score."""
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+
+from immuno_cli.judging.events import Incident
+from immuno_cli.report.charts.drawing import AMBER, HOLE, RED, chart_style, inline_svg
+from immuno_cli.report.charts.panels import Drawn, draw_column, draw_scores, shade, stacked
+from immuno_cli.report.charts.time_axis import usual_space
+from immuno_cli.report.digest import Digest
+from immuno_cli.report.gathering.close_ups import CONTEXT, CloseUp
+from immuno_cli.report.gathering.traces import ColumnLine, Line, drawable
+
+
+@chart_style()
+def close_up_chart(close_up: CloseUp, digest: Digest) -> Markup | None:
+    """None if its series has no row in this run."""
+    envelope, incident, columns = close_up.envelope, close_up.incident, close_up.columns or []
+    if not len(envelope):
+        return None
+    firsts, lasts = envelope.lows[Line.POSITION], envelope.highs[Line.POSITION]
+    start, end = digest.clock.spans([incident])[0]
+    start, end = (firsts[0], lasts[-1]) if np.isnan(start) else (start, end)
+    # A group that is silent still has been so for as long as the others have reported.
+    missing = incident.at_peak and incident.at_peak.problem == "gap"
+    if missing and close_up.closing and close_up.closing.ended == "end-of-input":
+        end = max(end, digest.overview.highs[Line.POSITION, -1])
+    # Context beyond a long gap would leave no room for the incident.
+    reach = max(3 * CONTEXT * usual_space(firsts, lasts), end - start)
+    near = (lasts >= start - reach) & (firsts <= end + reach)
+    view = firsts[near].min(initial=end if incident.alarms else start), lasts[near].max(initial=end)
+
+    model = digest.model.of(incident.group)
+    heights = [*[1.5 if len(columns) == 1 else 1.0] * len(columns), 0.5]
+    figure, panels = stacked(heights, view, digest.clock, model)
+    for axes in panels:
+        shade(axes, np.array([[start, end]]), HOLE if missing else AMBER)
+    drawn = Drawn(envelope, view)
+    for place, (axes, column) in enumerate(zip(panels, columns, strict=False)):
+        draw_column(axes, drawn, place, digest.model, column)
+        drawn.dashes(axes, ColumnLine.EXPECTED.of(place))
+    if columns and incident.alarms:
+        _ring_peak(panels[0], drawn, incident)
+    draw_scores(panels[-1], drawn, model)
+    return inline_svg(figure, f"Close-up of incident {incident.number}")
+
+
+def _ring_peak(axes: Axes, drawn: Drawn, incident: Incident) -> None:
+    """The reading that the reason speaks of."""
+    within = (drawn.highs[Line.ROW] >= incident.start_row) & (drawn.lows[Line.ROW] <= incident.end_row)
+    peaks = np.flatnonzero(within & (drawn.highs[Line.SCORE] == incident.peak))
+    observed = incident.at_peak.causes[0]["observed"] if incident.at_peak else None
+    if len(peaks) and observed is not None:
+        axes.plot(
+            drawn.xs[peaks[0]], drawable(np.array(observed)), "o", color=RED, markersize=9, fillstyle="none"
+        )

@@ -1,0 +1,54 @@
+"""Each algorithm's detectors as a chart needs them: a distance from each, and the radii at which to draw."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from immuno_cli.algorithms.matrix import Rings
+from immuno_cli.algorithms.shaped import Spheres
+from immuno_cli.algorithms.vdetector import NonSelfSpheres
+from immuno_cli.model.cuts import FixedCut
+from immuno_cli.model.model import Model
+from immuno_cli.numeric.arrays import Floats, squared_norms
+from immuno_cli.numeric.covariance import Covariance
+from immuno_cli.numeric.distances import relative
+
+
+@dataclass(frozen=True)
+class Outlines:
+    # self, non-self or rings.
+    kind: str
+    # In whitened space, if there is a metric.
+    centres: Floats
+    # One line a detector: its radius, a ring's two, or those of the levels.
+    radii: Floats
+    metric: Covariance | None = None
+    relative_columns: int = 0
+
+    def distances(self, points: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """For each detector: its distance from each point, and its radii."""
+        points = self.metric.whiten(points) if self.metric else points
+        for centre, radii in zip(self.centres, self.radii, strict=True):
+            if self.relative_columns:
+                yield relative(points, centre[None], self.relative_columns)[:, 0], radii
+            else:
+                yield np.sqrt(squared_norms(points - centre)), radii
+
+
+def outlines_of(model: Model, most: int) -> Outlines | None:
+    """Of at most so many, evenly chosen. None for detectors that have no one radius."""
+    detectors, some = model.detectors, slice(None, None, -(-len(model.detectors) // most))
+    if isinstance(detectors, Rings):
+        radii = np.column_stack([detectors.inner, detectors.outer])[some]
+        return Outlines("rings", detectors.centres[some], radii, detectors.metric, detectors.relative_columns)
+    if isinstance(detectors, NonSelfSpheres):
+        return Outlines("non-self", detectors.centres[some], detectors.radii[some, None], detectors.metric)
+    if not isinstance(detectors, Spheres) or model.features.summarised:
+        return None
+    # A sphere's score is the distance from it, so its radius is where that passes the threshold.
+    radii = np.array([model.threshold, *(isinstance(model.cut, FixedCut) and model.cut.levels or ())])
+    if model.blend:
+        radii = (radii + model.blend.offset) / model.blend.weights[0]
+    centres = detectors.centres[some]
+    return Outlines("self", centres, np.tile(radii, (len(centres), 1)))
