@@ -1,9 +1,10 @@
-"""Each algorithm's detectors as a chart needs them: a distance from each, and the radii at which to draw."""
+"""Each algorithm's detectors as curves on a plane."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from contourpy import contour_generator
 
 from immuno_cli.algorithms.matrix import Rings
 from immuno_cli.algorithms.shaped import Spheres
@@ -13,6 +14,8 @@ from immuno_cli.model.model import Model
 from immuno_cli.numeric.arrays import Floats, squared_norms
 from immuno_cli.numeric.covariance import Covariance
 from immuno_cli.numeric.distances import relative
+
+_MOST_CORNERS = 60
 
 
 @dataclass(frozen=True)
@@ -52,3 +55,36 @@ def outlines_of(model: Model, most: int) -> Outlines | None:
         radii = (radii + model.blend.offset) / model.blend.weights[0]
     centres = detectors.centres[some]
     return Outlines("self", centres, np.tile(radii, (len(centres), 1)))
+
+
+@dataclass(frozen=True)
+class Traced:
+    """One detector on a grid."""
+
+    # Where the grid is nearest to it; None if that is on the grid's edge.
+    centre: tuple[float, float] | None
+    # For each radius, the pieces of its outline.
+    curves: list[list[Floats]]
+    # The grid's points within its first radius.
+    area: int
+
+
+def trace(outlines: Outlines, points: Floats, xs: Floats, ys: Floats) -> list[Traced]:
+    """`points` are the grid's, as the detectors see them.
+
+    Scaling and the paper's distance bend a circle, so each is traced where the distance equals its radius.
+    """
+    found = []
+    for distances, radii in outlines.distances(points):
+        tracer = contour_generator(xs, ys, distances.reshape(len(ys), len(xs)))
+        curves = [[_thinned(np.asarray(curve)) for curve in tracer.lines(radius)] for radius in radii]
+        row, column = divmod(int(distances.argmin()), len(xs))
+        inside = 0 < row < len(ys) - 1 and 0 < column < len(xs) - 1
+        found.append(
+            Traced((xs[column], ys[row]) if inside else None, curves, int((distances < radii[0]).sum()))
+        )
+    return found
+
+
+def _thinned(curve: Floats) -> Floats:
+    return curve[np.linspace(0, len(curve) - 1, min(len(curve), _MOST_CORNERS)).astype(int)]

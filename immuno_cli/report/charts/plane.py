@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from contourpy import contour_generator
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -14,12 +13,11 @@ from immuno_cli.model.model import Model, Status
 from immuno_cli.model.track import Track, follow
 from immuno_cli.numeric.arrays import Floats
 from immuno_cli.report.charts.drawing import BLUE, GREY, INK, PURPLE, RED, chart_style, inline_svg, short
-from immuno_cli.report.charts.outlines import Outlines, outlines_of
+from immuno_cli.report.charts.outlines import Outlines, outlines_of, trace
 from immuno_cli.report.charts.panels import column_title
 
 _GRID_STEPS = 200
 _MOST_OUTLINED = 600
-_MOST_CORNERS = 60
 # In deviations of the training rows. A wild row must not shrink the normal region to a dot.
 _WIDEST_VIEW = 12
 # The shares of held-out normal rows that score below each contour.
@@ -50,7 +48,7 @@ def plane_of(model: Model, samples: Mapping[Status, Floats], detailed: bool, tit
     axes.contourf(xs, ys, (scores - model.threshold).clip(-1, 1), levels=[1e-6, 2], colors=[RED], alpha=0.14)
     outlines = outlines_of(model, _MOST_OUTLINED) if detailed else None
     if outlines:
-        _draw_detectors(axes, outlines, _points(model, _grid(model, xs, ys)), xs, ys)
+        _draw_detectors(axes, outlines, grid_points(model, xs, ys), xs, ys)
     elif detailed:
         _draw_contours(axes, model, scores, xs, ys)
     for status, points in samples.items():
@@ -66,11 +64,10 @@ def plane_of(model: Model, samples: Mapping[Status, Floats], detailed: bool, tit
 
 def grid_scores(model: Model, xs: Floats, ys: Floats) -> Floats:
     """One line for each of `ys`."""
-    track = _grid(model, xs, ys)
     if model.window == 1:
-        scores = model.judge(track).scores
+        scores = model.judge(_grid(model, xs, ys)).scores
     else:
-        views = model.detectors.score(_points(model, track))
+        views = model.detectors.score(grid_points(model, xs, ys))
         scores = model.blend.score(views) if model.blend else views[:, 0]
     return scores.reshape(len(ys), len(xs))
 
@@ -81,8 +78,9 @@ def _grid(model: Model, xs: Floats, ys: Floats) -> Track:
     return follow(grid, np.ones(len(grid), bool), model.ordered)
 
 
-def _points(model: Model, track: Track) -> Floats:
+def grid_points(model: Model, xs: Floats, ys: Floats) -> Floats:
     """As the detectors see them. A window has the same row throughout, or that mean and its usual scatter."""
+    track = _grid(model, xs, ys)
     points = model.features.points(track.values, track)
     if model.features.summarised:
         points[:, 2:] = 0
@@ -90,46 +88,25 @@ def _points(model: Model, track: Track) -> Floats:
 
 
 def _draw_detectors(axes: Axes, outlines: Outlines, points: Floats, xs: Floats, ys: Floats) -> None:
-    """Scaling and the papers' distances bend a circle, so each is traced where the distance is its radius."""
-    curves: list[list[Floats]] = [[] for _ in outlines.radii.T]
-    centres, count = [], len(outlines.radii)
-    # Of rings, the one whose hole shows best, with the size of that hole.
-    example = 0, np.zeros(0), np.zeros(0)
-    for distances, radii in outlines.distances(points):
-        tracer = contour_generator(xs, ys, distances.reshape(len(ys), len(xs)))
-        for own, radius in zip(curves, radii, strict=True):
-            own += [_thinned(np.asarray(curve)) for curve in tracer.lines(radius)]
-        row, column = divmod(int(distances.argmin()), len(xs))
-        if 0 < row < len(ys) - 1 and 0 < column < len(xs) - 1:
-            centres.append((xs[column], ys[row]))
-            if outlines.kind == "rings" and (hole := int((distances < radii[0]).sum()) + 1) > example[0]:
-                example = hole, distances.reshape(len(ys), len(xs)), radii
-    if example[0] and example[2][0] < example[2][1]:
-        axes.contourf(xs, ys, example[1], levels=example[2], colors=[PURPLE], alpha=0.13)
-        axes.contour(
-            xs,
-            ys,
-            example[1],
-            levels=example[2],
-            colors=[INK],
-            linestyles=["solid", "dashed"],
-            linewidths=1.2,
-        )
-    colour = BLUE if outlines.kind == "self" else PURPLE
+    traced = trace(outlines, points, xs, ys)
+    positive, count, radii = outlines.kind == "self", *outlines.radii.shape
     # Many outlines must let each other through.
-    alpha = float(np.clip(9 / np.sqrt(count) / len(curves), 0.18, 0.9))
-    for own, dashes in zip(curves, ("solid", "dashed", "dotted"), strict=False):
-        axes.add_collection(
-            LineCollection(own, colors=colour, linewidths=0.7, linestyles=dashes, alpha=alpha)
+    alpha = float(np.clip(9 / np.sqrt(count) / radii, 0.18, 0.9))
+    # Rings overlap so much that one is picked out: the one whose hole shows best.
+    picked = max(traced, key=lambda one: (one.centre is not None, one.area))
+    for index, dashes in enumerate(("solid", "dashed", "dotted")[:radii]):
+        curves, colour = (
+            [curve for one in traced for curve in one.curves[index]],
+            BLUE if positive else PURPLE,
         )
-    marker, size = ("^", 4) if outlines.kind == "self" else ("+", 4 if count < 100 else 2.5)
-    axes.plot(
-        *np.reshape(centres, (-1, 2)).T, marker, color=INK, markersize=size, markeredgewidth=0.6, zorder=4
-    )
-
-
-def _thinned(curve: Floats) -> Floats:
-    return curve[np.linspace(0, len(curve) - 1, min(len(curve), _MOST_CORNERS)).astype(int)]
+        axes.add_collection(
+            LineCollection(curves, colors=colour, linewidths=0.7, linestyles=dashes, alpha=alpha)
+        )
+        if outlines.kind == "rings":
+            axes.add_collection(LineCollection(picked.curves[index], colors=INK, linestyles=dashes, zorder=5))
+    centres = np.reshape([one.centre for one in traced if one.centre], (-1, 2))
+    size = 4 if count <= 100 else 2.5
+    axes.plot(*centres.T, "^" if positive else "+", color=INK, markersize=size, markeredgewidth=0.6, zorder=4)
 
 
 def _draw_contours(axes: Axes, model: Model, scores: Floats, xs: Floats, ys: Floats) -> None:
@@ -157,7 +134,7 @@ def _view(model: Model, samples: Mapping[Status, Floats]) -> tuple[Floats, Float
     scaling = model.filler.expectation.scaling
     trained = scaling.apply(np.array([model.guards.low, model.guards.high])).clip(-_WIDEST_VIEW, _WIDEST_VIEW)
     # Negative selection puts its detectors around the training rows.
-    around = np.maximum(0.2 * (trained[1] - trained[0]), 0.5)
+    around = np.maximum(0.27 * (trained[1] - trained[0]), 0.5)
     points = np.vstack([trained[0] - around, trained[1] + around])
     for sample in map(scaling.apply, samples.values()):
         points = np.vstack([points, 1.03 * sample[(np.abs(sample) <= _WIDEST_VIEW).all(axis=1)]])

@@ -39,7 +39,7 @@ def rhythm_chart(model: Model, column: int, group: str | None, wide: bool) -> Ma
         axes.set_xticks(DAY * (np.arange(7) + 0.5), _DAYS, minor=True)
         axes.tick_params(which="minor", length=0, pad=5)
     elif period == DAY:
-        axes.set_xticks(HOUR * np.arange(0, 25, 3), [f"{hour:02}:00" for hour in range(0, 25, 3)])
+        axes.set_xticks(HOUR * np.arange(0, 25, 4), [f"{hour:02}:00" for hour in range(0, 25, 4)])
     else:
         ticks = np.linspace(0, period, 5)
         axes.set_xticks(ticks, ["0", *map(written, ticks[1:])])
