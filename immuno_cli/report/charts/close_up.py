@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from immuno_cli.judging.events import Incident
 from immuno_cli.report.charts.drawing import AMBER, HOLE, RED, chart_style, inline_svg
 from immuno_cli.report.charts.panels import Drawn, draw_column, draw_scores, shade, stacked
-from immuno_cli.report.charts.time_axis import usual_space
+from immuno_cli.report.charts.time_axis import usual_space, without_strays
+from immuno_cli.report.charts.timeline import view_of
 from immuno_cli.report.digest import Digest
 from immuno_cli.report.gathering.close_ups import CONTEXT, CloseUp
 from immuno_cli.report.gathering.traces import ColumnLine, Line, drawable
@@ -19,17 +20,13 @@ def close_up_chart(close_up: CloseUp, digest: Digest) -> Markup | None:
     envelope, incident, columns = close_up.envelope, close_up.incident, close_up.columns or []
     if not len(envelope):
         return None
+    missing = bool(incident.at_peak and incident.at_peak.problem == "gap")
+    start, end = _span(close_up, digest, missing)
     firsts, lasts = envelope.lows[Line.POSITION], envelope.highs[Line.POSITION]
-    start, end = digest.clock.spans([incident])[0]
-    start, end = (firsts[0], lasts[-1]) if np.isnan(start) else (start, end)
-    # A group that is silent still has been so for as long as the others have reported.
-    missing = incident.at_peak and incident.at_peak.problem == "gap"
-    if missing and close_up.closing and close_up.closing.ended == "end-of-input":
-        end = max(end, digest.overview.highs[Line.POSITION, -1])
     # Context beyond a long gap would leave no room for the incident.
     reach = max(3 * CONTEXT * usual_space(firsts, lasts), end - start)
     near = (lasts >= start - reach) & (firsts <= end + reach)
-    view = firsts[near].min(initial=end if incident.alarms else start), lasts[near].max(initial=end)
+    view = firsts[near].min(initial=start if missing else end), lasts[near].max(initial=end)
 
     model = digest.model.of(incident.group)
     heights = [*[1.5 if len(columns) == 1 else 1.0] * len(columns), 0.5]
@@ -42,8 +39,24 @@ def close_up_chart(close_up: CloseUp, digest: Digest) -> Markup | None:
         drawn.dashes(axes, ColumnLine.EXPECTED.of(place))
     if columns and incident.alarms:
         _ring_peak(panels[0], drawn, incident)
-    draw_scores(panels[-1], drawn, model)
+    draw_scores(panels[-1], drawn, model, ticks=1)
     return inline_svg(figure, f"Close-up of incident {incident.number}")
+
+
+def _span(close_up: CloseUp, digest: Digest, missing: bool) -> tuple[float, float]:
+    start, end = digest.clock.spans([close_up.incident])[0]
+    first, last = without_strays(
+        close_up.envelope.lows[Line.POSITION], close_up.envelope.highs[Line.POSITION]
+    )
+    if np.isnan(start):
+        return first, last
+    # A group that is silent still has been so for as long as the others have reported.
+    if missing and close_up.closing and close_up.closing.ended == "end-of-input":
+        return start, max(end, view_of(digest)[1])
+    # It may have begun in an earlier run, or at a wrong date.
+    if not missing and start <= last and end >= first:
+        return max(start, first), min(end, last)
+    return start, end
 
 
 def _ring_peak(axes: Axes, drawn: Drawn, incident: Incident) -> None:

@@ -51,10 +51,11 @@ def entitle(axes: Axes, title: str, note: str = "") -> None:
 
 
 def shade(axes: Axes, spans: Floats, colour: str) -> None:
-    """The outline keeps the shortest span in sight."""
+    """The outline keeps the shortest span in sight. A gap lies over the incident that it is part of."""
     if bars := [(start, end - start) for start, end in spans if not np.isnan(start)]:
         place = axes.get_xaxis_transform()
-        axes.broken_barh(bars, (0, 1), transform=place, color=colour, linewidth=1.5, zorder=0.6)
+        width, layer = (0.3, 0.65) if colour == HOLE else (2, 0.6)
+        axes.broken_barh(bars, (0, 1), transform=place, color=colour, linewidth=width, zorder=layer)
 
 
 def number_incidents(
@@ -158,7 +159,8 @@ def column_title(model: Model, index: int) -> str:
     return short(column.name, 50) + (f"/{UNITS[model.rates.unit]}" if model.rates.unit else " rate")
 
 
-def draw_scores(axes: Axes, drawn: Drawn, model: Model, title: str = "Anomaly score") -> None:
+def draw_scores(axes: Axes, drawn: Drawn, model: Model, ticks: int = 3) -> None:
+    """With about so many `ticks` above 0."""
     usual = max(abs(model.threshold), abs(model.calibration.median)) or 1.0
     # On a linear axis, one wild score would press the threshold flat against the normal rows.
     wild = (np.fmax(drawn.highs[Line.SCORE], -drawn.lows[Line.SCORE]) > 20 * usual).any()
@@ -167,11 +169,11 @@ def draw_scores(axes: Axes, drawn: Drawn, model: Model, title: str = "Anomaly sc
         axes.yaxis.set_minor_locator(NullLocator())
         highest = np.nanmax(np.abs(drawn.highs[Line.SCORE]), initial=usual)
         powers = np.arange(np.floor(np.log10(highest)), np.round(np.log10(usual)), -1)
-        axes.set_yticks([0, *10 ** powers[:: len(powers) // 3 + 1]])
+        axes.set_yticks([0, *10 ** powers[:: len(powers) // 3 + 1][:ticks]])
     else:
-        axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(ticks + 1, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter("{x:g}")
-    entitle(axes, title, "logarithmic axis" * bool(wild))
+    entitle(axes, "Anomaly score", "logarithmic axis" * bool(wild))
     shade(axes, drawn.gaps, HOLE)
     drawn.line(axes, Line.SCORE, GREY, 0.8)
     axes.plot(drawn.xs, drawn.lows[Line.THRESHOLD], color=INK, linewidth=0.9, linestyle=(0, (4, 3)))
