@@ -225,9 +225,10 @@ def test_a_fleet_too_large_to_record_keeps_little_of_each_group(load_models, mon
     frame = hosts(**{f"new-{host}": raised(load(200), 50, 150, 300 + host) for host in range(80)})
     digest = digest_of(load_models["fleet"], frame, [8_000], least_alarms=1)
     assert len(pickle.dumps(digest)) < 1_500_000
-    # The gravest found no room when it opened, and still has its last rows.
+    # The gravest found no room when it opened, and is kept coarsely from before its start.
     gravest = digest.close_ups.listed[0]
-    assert gravest.group == "new-79" and gravest.envelope.highs[ColumnLine.READING.of(0)].min() > 300
+    readings = gravest.envelope.highs[ColumnLine.READING.of(0)]
+    assert gravest.group == "new-79" and len(readings) < 40 and readings[0] < 200 < 400 < readings[-1]
 
 
 def test_an_endless_incident_keeps_its_peak_in_bounded_memory_and_a_small_page(load_models):
@@ -253,6 +254,16 @@ def test_a_tables_page_leads_with_its_strangest_rows_and_marks_the_cell(plane_mo
     assert (first[0], first[3:], second[0], second[3:]) == ("3", ["999", "100"], "2", ["10.0", "300"])
     assert why == [outcome.column("anomaly_reason")[2]]
     assert re.findall("<mark>(.*?)</mark>", page.html) == ["999", "300"]
+
+
+def test_a_scan_reports_records_with_uneven_times_as_a_table(rng):
+    sales = normal_table(300).with_columns(time=1.7e9 + rng.exponential(600, 300).cumsum().round())
+    sales[150, "a"] = 99.0
+    sales.write_csv("sales.csv")
+    run("scan", "sales.csv", "--max-detectors", 12, "--jobs", 1, "--report", "r.html")
+    page = Page()
+    assert "immuno scan" in page.text and "Incidents" not in page.text
+    assert page.table("rows")[0][0] == "151" and "Over time" in page.text
 
 
 def test_with_a_state_the_page_agrees_with_the_incidents_file(sensor_model):

@@ -61,7 +61,10 @@ def check_outputs(job: "Job", options: Options) -> None:
     )
 
 
-def run_job(model: "Model", job: "Job", options: Options, top: "Top | None" = None) -> "Detection":
+def run_job(
+    model: "Model", job: "Job", options: Options, top: "Top | None" = None, series: bool = True
+) -> "Detection":
+    """Rows that are no `series` are reported as a table, though they have a time."""
     from immuno_cli.jobs.detect.run import Detection
 
     report = options.get("report")
@@ -69,7 +72,7 @@ def run_job(model: "Model", job: "Job", options: Options, top: "Top | None" = No
     if report:
         from immuno_cli.report.digest import Digest
 
-        digest = Digest(model, job.incident_rule)
+        digest = Digest(model, job.incident_rule, series=series)
         sinks.append(digest)
     # A bar would mix with rows that may reach the terminal, and a pipe has no end to measure against.
     to_file = job.output not in (None, "-") or Path("/dev/stdout").is_file()

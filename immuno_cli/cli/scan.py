@@ -39,7 +39,7 @@ def scan(data: DataPaths = None, *, options: Options) -> int:
       immuno scan orders.csv --top 100 -o odd.csv
       immuno scan metrics.csv --incidents - --report metrics.html
     """
-    from immuno_cli.jobs.scan import top_of
+    from immuno_cli.jobs.scan import is_series, top_of
     from immuno_cli.reading.sources import rereadable
 
     job = job_of(inputs(data)[0], data, options, _JOB)
@@ -56,8 +56,9 @@ def scan(data: DataPaths = None, *, options: Options) -> int:
         model, table = learn(job.paths, options, vetted=False)
         count = options.get("top", _ON_A_TERMINAL if terminal else None)
         top = top_of(count, model, table, model.facts["rows"]) if count and job.form else None
+        series = is_series(model, table)
         del table
-        totals = run_job(model, job, options, top).totals
+        totals = run_job(model, job, options, top, series).totals
     for note in model.facts["notes"]:
         if "NOT WATCHED" in note:
             say(note)

@@ -47,6 +47,11 @@ class Incident:
     peak_row: int = 0
 
     @property
+    def gravity(self) -> tuple[int, float]:
+        """What incidents are ranked by. The level comes first, as missing data has one but no score."""
+        return self.level + self.long, self.excess
+
+    @property
     def grade(self) -> str:
         return LEVELS[min(self.level + self.long, len(LEVELS) - 1)]
 

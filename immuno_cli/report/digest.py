@@ -26,8 +26,12 @@ _MOST_BUCKETS, _LEAST_BUCKETS, _BUCKETS_OF_ALL_COLUMNS = 1_024, 128, 200_000
 class Digest(Sink):
     explains = True
 
-    def __init__(self, model: Model, rule: IncidentRule, labels: LabelSet | None = None) -> None:
+    def __init__(
+        self, model: Model, rule: IncidentRule, labels: LabelSet | None = None, series: bool = True
+    ) -> None:
         self.model, self.rule, self.labels = model, rule, labels
+        # Otherwise neighbouring alarms have nothing to do with each other.
+        self.is_series = series and model.ordered
         schema, width = model.schema, len(model.schema.columns)
         self.rows_before, self.totals = 0, Totals()
         self.clock = Clock(schema)
@@ -35,7 +39,7 @@ class Digest(Sink):
             int(np.clip(_BUCKETS_OF_ALL_COLUMNS // width, _LEAST_BUCKETS, _MOST_BUCKETS))
         )
         # A spike alarms for as long as it is in the window.
-        self.alarms = AlarmLog(schema, max(rule.gap, model.window) if model.ordered else None)
+        self.alarms = AlarmLog(schema, max(rule.gap, model.window) if self.is_series else None)
         self.close_ups = CloseUps(schema)
         self.groups = GroupLog(self.clock) if model.fleet else None
         # With a rhythm, what is flagged depends on the time as well.
@@ -69,8 +73,7 @@ class Digest(Sink):
         self._add_events(None, events)
 
     def _add_events(self, traces: Traces | None, events: Sequence[Event]) -> None:
-        # Among rows without an order, neighbouring alarms have nothing to do with each other.
-        if self.model.ordered:
+        if self.is_series:
             self.close_ups.add(traces, events)
             if self.groups:
                 self.groups.add_events(events)

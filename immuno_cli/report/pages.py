@@ -23,6 +23,7 @@ from immuno_cli.report.charts.plane import has_plane, plane_of
 from immuno_cli.report.charts.rhythm import rhythm_chart
 from immuno_cli.report.charts.timeline import timeline_chart, view_of
 from immuno_cli.report.digest import Digest
+from immuno_cli.report.gathering.alarms import columns_to_show
 from immuno_cli.report.gathering.close_ups import CloseUp
 from immuno_cli.settings import written
 
@@ -32,7 +33,10 @@ _SWEEPS = ("detection_rate", "false_alarm_rate", "detectors")
 
 
 def write_detect_report(path: str, digest: Digest, paths: Sequence[str]) -> None:
-    _write(path, "detect.html", paths, **_of_run(digest))
+    """Of detect, or of scan."""
+    model = digest.model
+    scanned = any(one.folds for one in (model, *(model.fleet.members.values() if model.fleet else ())))
+    _write(path, "detect.html", paths, command="scan" if scanned else "detect", **_of_run(digest))
 
 
 def write_evaluate_report(path: str, digest: Digest, paths: Sequence[str], evaluation: Evaluation) -> None:
@@ -101,13 +105,14 @@ def _of_run(digest: Digest) -> dict[str, Any]:
         "detectors": detector_count(model),
         "totals": digest.totals,
         "groups": groups,
-        "fleet_chart": fleet_chart(digest, log, groups) if log and drawable and model.ordered else None,
+        "fleet_chart": fleet_chart(digest, log, groups) if log and drawable and digest.is_series else None,
         "colours": {condition.name.lower(): colour for condition, colour in COLOURS.items()},
         "timeline": timeline_chart(digest) if has_timeline else None,
         "has_strays": drawable
         and view_of(digest) != (digest.overview.lows[0, 0], digest.overview.highs[0, -1]),
         "incidents": [_of_incident(one, digest) for one in digest.close_ups.listed],
         "anomalies": digest.other_alarms(),
+        "names": columns_to_show(digest.other_alarms()),
         # The published verdict is the detectors' outlines, so there they belong in the picture.
         "plane": plane_of(model, samples, detailed=isinstance(model.cut, FixedCut)) if samples else None,
     }

@@ -52,7 +52,7 @@ class Top:
     def rank(self, events: Sequence[Event]) -> None:
         closed = [event.incident for event in events if event.name == "close" and self.by_incident]
         lines = [
-            (_peak_row(one), one.level + one.long, one.excess)
+            (_peak_row(one), *one.gravity)
             for one in closed
             if one.peak is not None or one.end_row > one.start_row
         ]

@@ -37,8 +37,7 @@ def close_up_chart(close_up: CloseUp, digest: Digest) -> Markup | None:
     for place, (axes, column) in enumerate(zip(panels, columns, strict=False)):
         draw_column(axes, drawn, place, digest.model, column)
         drawn.dashes(axes, ColumnLine.EXPECTED.of(place))
-    if columns and incident.alarms:
-        _ring_peak(panels[0], drawn, incident)
+        _ring_peak(axes, drawn, incident, model.schema.names[column])
     draw_scores(panels[-1], drawn, model, ticks=1)
     return inline_svg(figure, f"Close-up of incident {incident.number}")
 
@@ -59,12 +58,10 @@ def _span(close_up: CloseUp, digest: Digest, missing: bool) -> tuple[float, floa
     return start, end
 
 
-def _ring_peak(axes: Axes, drawn: Drawn, incident: Incident) -> None:
+def _ring_peak(axes: Axes, drawn: Drawn, incident: Incident, column: str) -> None:
     """The reading that the reason speaks of."""
-    within = (drawn.highs[Line.ROW] >= incident.start_row) & (drawn.lows[Line.ROW] <= incident.end_row)
-    peaks = np.flatnonzero(within & (drawn.highs[Line.SCORE] == incident.peak))
-    observed = incident.at_peak.causes[0]["observed"] if incident.at_peak else None
-    if len(peaks) and observed is not None:
-        axes.plot(
-            drawn.xs[peaks[0]], drawable(np.array(observed)), "o", color=RED, markersize=9, fillstyle="none"
-        )
+    cause = next(iter(incident.at_peak.causes if incident.at_peak else ()), {})
+    here = (drawn.lows[Line.ROW] <= incident.peak_row) & (incident.peak_row <= drawn.highs[Line.ROW])
+    if here.any() and cause.get("column") == column and cause["observed"] is not None:
+        reading = drawable(np.array(cause["observed"]))
+        axes.plot(drawn.xs[here.argmax()], reading, "o", color=RED, markersize=9, fillstyle="none")

@@ -155,7 +155,7 @@ def _beyond_margin(label: str) -> int:
 def column_title(model: Model, index: int) -> str:
     column = model.schema.columns[index]
     if column.kind != "counter" or not model.rates:
-        return short(column.name, 50)
+        return short(column.title, 60) + ", in seconds" * bool(column.span)
     return short(column.name, 50) + (f"/{UNITS[model.rates.unit]}" if model.rates.unit else " rate")
 
 

@@ -18,8 +18,9 @@ from immuno_cli.report.charts.panels import column_title
 
 _GRID_STEPS = 200
 _MOST_OUTLINED = 600
-# In deviations of the training rows. A wild row must not shrink the normal region to a dot.
-_WIDEST_VIEW = 12
+# About the training rows, in their extents. Negative selection puts its detectors there, but a wild row
+# must not shrink the normal region to a dot.
+_LEAST_MARGIN, _WIDEST_MARGIN = 0.25, 1.5
 # The shares of held-out normal rows that score below each contour.
 _CONTOURS = (0.25, 0.5, 0.75, 0.9)
 
@@ -120,7 +121,7 @@ def _draw_contours(axes: Axes, model: Model, scores: Floats, xs: Floats, ys: Flo
         )
     if not model.features.summarised:
         expectation = model.filler.expectation
-        axes.plot(*expectation.scaling.undo(expectation.centres).T, "+", color=INK, markersize=6)
+        axes.plot(*expectation.unscaled(expectation.centres).T, "+", color=INK, markersize=6)
 
 
 def _axis_name(model: Model, index: int) -> str:
@@ -131,11 +132,10 @@ def _axis_name(model: Model, index: int) -> str:
 
 def _view(model: Model, samples: Mapping[Status, Floats]) -> tuple[Floats, Floats]:
     """The lower left and the upper right corner: about the training rows, and the samples that are near."""
-    scaling = model.filler.expectation.scaling
-    trained = scaling.apply(np.array([model.guards.low, model.guards.high])).clip(-_WIDEST_VIEW, _WIDEST_VIEW)
-    # Negative selection puts its detectors around the training rows.
-    around = np.maximum(0.27 * (trained[1] - trained[0]), 0.5)
-    points = np.vstack([trained[0] - around, trained[1] + around])
-    for sample in map(scaling.apply, samples.values()):
-        points = np.vstack([points, 1.03 * sample[(np.abs(sample) <= _WIDEST_VIEW).all(axis=1)]])
-    return scaling.undo(points.min(axis=0)), scaling.undo(points.max(axis=0))
+    low, high = model.guards.low, model.guards.high
+    extent = np.where(high > low, high - low, np.maximum(np.abs(high), 1))
+    points = np.vstack([low - _LEAST_MARGIN * extent, high + _LEAST_MARGIN * extent, *samples.values()])
+    near = ((points >= low - _WIDEST_MARGIN * extent) & (points <= high + _WIDEST_MARGIN * extent)).all(
+        axis=1
+    )
+    return points[near].min(axis=0) - 0.02 * extent, points[near].max(axis=0) + 0.02 * extent

@@ -1,5 +1,7 @@
 """The alarms of a run, cut down to the highest ones and the columns to blame."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +18,7 @@ from immuno_cli.report.gathering.traces import Traces
 
 # More than are listed, since those that belong to a listed incident are left out.
 _MOST_KEPT = 60
-_MOST_CELLS = 14
+_MOST_CELLS = 10
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,19 @@ class Alarm:
     score: float
     level: str
     reason: str
-    # The text of the row's first cells by their columns, and the columns that the reason names.
+    # Of a table's row: the text of its cells by their columns, and the columns that the reason names.
     cells: dict[str, str]
     named: list[str]
+
+
+def columns_to_show(alarms: Sequence[Alarm]) -> list[str]:
+    """In their own order. Of a wide table, those that these alarms name most often."""
+    names, named = (
+        list(alarms[0].cells) if alarms else [],
+        Counter(name for one in alarms for name in one.named),
+    )
+    shown = set(sorted(names, key=lambda name: -named[name])[:_MOST_CELLS])
+    return [name for name in names if name in shown]
 
 
 class AlarmLog:
@@ -87,8 +99,11 @@ class AlarmLog:
         return bursts
 
     def _alarm(self, results: Results[Table], place: int, row: int) -> Alarm:
-        table, groups, names = results.table, results.rows.groups, self._schema.names[:_MOST_CELLS]
-        cells = table.cells(np.full(len(names), place), np.array(find_columns(names, table.names)))
+        table, groups, cells = results.table, results.rows.groups, {}
+        if self._gap is None:
+            columns = np.array(find_columns(self._schema.names, table.names))
+            text = plain(table.cells(np.full(len(columns), place), columns))
+            cells = dict(zip(self._schema.names, text, strict=True))
         return Alarm(
             row,
             row_times(table, self._schema, np.array([place]))[0],
@@ -96,6 +111,6 @@ class AlarmLog:
             float(results.scores[place]),
             LEVELS[results.levels[place]],
             results.reasons[place],
-            dict(zip(names, plain(cells), strict=True)),
+            cells,
             results.findings["column"].filter(results.findings["row"] == place).to_list(),
         )

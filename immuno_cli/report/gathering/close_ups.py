@@ -7,13 +7,12 @@ with the latest rows of its series, and is let go once enough graver ones have c
 import heapq
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from immuno_cli.columns.schema import Schema
 from immuno_cli.judging.events import Event, Incident
-from immuno_cli.model.cuts import LEVELS
 from immuno_cli.numeric.arrays import Floats, Ints
 from immuno_cli.report.gathering.envelope import Envelope
 from immuno_cli.report.gathering.traces import Traces, lines_of
@@ -21,14 +20,9 @@ from immuno_cli.report.gathering.traces import Traces, lines_of
 MOST_LISTED = 20
 # Rows on each side of an incident: for the first series to report, and for the rest of a large fleet.
 CONTEXT, _SHORT_CONTEXT = 150, 20
-# So many series, divided by the number of columns, get the long context and can be recorded at once.
+# So many series, divided by the number of columns, get the long context, and can be recorded in full at once.
 _ROOM = 1_000
-_BUCKETS, _MOST_COLUMNS = 500, 3
-
-
-def gravity(incident: Incident) -> tuple[int, float]:
-    """The level comes first, as missing data has one but no score."""
-    return LEVELS.index(incident.grade), incident.excess
+_BUCKETS, _FEW_BUCKETS, _MOST_COLUMNS = 500, 32, 3
 
 
 @dataclass
@@ -36,10 +30,10 @@ class CloseUp:
     group: str | None
     # The row that its context leads up to.
     since: int
-    envelope: Envelope = field(default_factory=lambda: Envelope(_BUCKETS))
-    # Once it has closed: that event, and the columns that the envelope keeps.
-    closing: Event | None = None
+    envelope: Envelope
+    # Those that the envelope keeps; None for all, while it is not known which are to blame.
     columns: list[int] | None = None
+    closing: Event | None = None
     has_begun: bool = False
     rows_after: int = 0
 
@@ -80,8 +74,13 @@ class CloseUps:
         self._favoured: set[str | None] = set()
 
     def begin(self, incident: Incident, row: int) -> None:
-        if incident.number and len(self._open) < self._room:
-            self._open.setdefault(incident.number, CloseUp(incident.group, row))
+        if not incident.number or incident.number in self._open:
+            return
+        if len(self._open) < self._room:
+            self._open[incident.number] = CloseUp(incident.group, row, Envelope(_BUCKETS))
+        else:
+            columns = self._columns_of(incident)
+            self._open[incident.number] = CloseUp(incident.group, row, Envelope(_FEW_BUCKETS), columns)
 
     def add(self, traces: Traces | None, events: Sequence[Event]) -> None:
         """Without traces, the run is over."""
@@ -101,14 +100,13 @@ class CloseUps:
     def _follow(self, events: Sequence[Event]) -> None:
         closed = []
         for event in events:
-            if event.name != "close":
-                self.begin(event.incident, event.row)
-            elif event.incident.number:
-                # Where there was no room to record one, its last rows stand for it.
-                closed.append(self._open.pop(event.incident.number, CloseUp(event.incident.group, event.row)))
+            # A silence that the wall clock or the end of the input shows is first heard of when it closes.
+            self.begin(event.incident, event.row)
+            if event.name == "close" and event.incident.number:
+                closed.append(self._open.pop(event.incident.number))
                 closed[-1].closing = event
         self.count += len(closed)
-        self.listed = heapq.nlargest(MOST_LISTED, self.listed + closed, key=lambda one: gravity(one.incident))
+        self.listed = heapq.nlargest(MOST_LISTED, self.listed + closed, key=lambda one: one.incident.gravity)
         for one in self.listed:
             if one.columns is None:
                 one.columns = self._columns_of(one.incident)

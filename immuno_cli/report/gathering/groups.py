@@ -13,7 +13,6 @@ from immuno_cli.model.cuts import LEVELS
 from immuno_cli.model.model import Status
 from immuno_cli.numeric.arrays import Floats, Ints
 from immuno_cli.report.gathering.clock import Clock
-from immuno_cli.report.gathering.close_ups import gravity
 from immuno_cli.report.gathering.envelope import Buckets
 
 _BUCKETS = 256
@@ -44,7 +43,7 @@ class Tally:
 
     @property
     def trouble(self) -> tuple[int, float, float]:
-        level = gravity(self.gravest)[0] if self.gravest else -1
+        level = self.gravest.gravity[0] if self.gravest else -1
         return level, self.excess, self.alarms / max(self.rows, 1)
 
 
@@ -81,7 +80,7 @@ class GroupLog:
             tally = self._tally(incident.group)
             tally.incidents += 1
             tally.excess += incident.excess
-            tally.gravest = max(tally.gravest or incident, incident, key=gravity)
+            tally.gravest = max(tally.gravest or incident, incident, key=lambda one: one.gravity)
             # Missing data has no alarms, and shows as a hole.
             if incident.alarms and not np.isnan(span).any():
                 first, last = self.buckets.holding(span)

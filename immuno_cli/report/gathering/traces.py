@@ -82,7 +82,7 @@ class Traces:
             [positions, numbers, results.scores, self.thresholds, alarms, labels]
         )
 
-        causes = results.findings
+        causes = results.findings.filter(results.status[results.findings["row"].to_numpy()] == Status.ANOMALY)
         cells = causes["row"].to_numpy(), causes["column"].cast(pl.Enum(model.schema.names)).to_physical()
         self._blamed, self._expected = (
             np.zeros(results.values.shape, bool),
