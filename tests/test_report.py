@@ -283,6 +283,14 @@ def test_with_a_state_the_page_agrees_with_the_incidents_file(sensor_model):
     assert page.chart_texts.count("12:00") == 2 and reason.partition("=")[0] in page.chart_texts
 
 
+def test_an_incident_that_ended_long_before_this_runs_rows_is_still_drawn(load_models):
+    frame = timed(load=raised(load(9 * DAY), 95, 5, 90))
+    flags = ("--state", "s", "--incidents", "i.jsonl", "--incident-min-alarms", 5)
+    for rows, report in ((frame[:100], ()), (pl.concat([frame[:100], frame[-30:]]), ("--report", "r.html"))):
+        run("detect", load_models["one"], write("log.csv", rows.write_csv()), *flags, *report)
+    assert Page().charts[1:] == ["Close-up of incident 1"]
+
+
 def test_incidents_have_the_numbers_and_reasons_of_their_events(load_models):
     timed(load=raised(raised(load(300), 50, 2, 30), 200, 2, 90)).write_csv("log.csv")
     flags = ("--incidents", "-", "--incident-min-alarms", 2, "--report", "r.html")

@@ -26,6 +26,8 @@ def close_up_chart(close_up: CloseUp, digest: Digest) -> Markup | None:
     # Context beyond a long gap would leave no room for the incident.
     reach = max(3 * CONTEXT * usual_space(firsts, lasts), end - start)
     near = (lasts >= start - reach) & (firsts <= end + reach)
+    # Under a state, all of this run's rows may have come long after it.
+    near |= not near.any()
     view = firsts[near].min(initial=start if missing else end), lasts[near].max(initial=end)
 
     model = digest.model.of(incident.group)

@@ -59,17 +59,17 @@ def fleet_chart(digest: Digest, log: GroupLog, shown: Sequence[Tally]) -> Markup
     axes.tick_params(axis="y", length=0)
     axes.grid(False)
     axes.spines["left"].set_visible(False)
-    _number(axes, digest, [tally.name for tally in shown])
+    _number(axes, digest, [tally.name for tally in shown], size)
     if partial:
         entitle(axes, f"The {counted(len(shown), 'group')} in most trouble")
     return inline_svg(figure, "Groups against time")
 
 
-def _number(axes: Axes, digest: Digest, groups: list[str]) -> None:
+def _number(axes: Axes, digest: Digest, groups: list[str], bucket: float) -> None:
     """Each listed incident has its number just before its start, or after its end where that has no room."""
     incidents = [one.incident for one in digest.close_ups.listed if one.group in groups]
     (starts, ends), (low, high) = digest.clock.spans(incidents).T, axes.get_xlim()
-    aside = 0.02 * (high - low)
+    aside = bucket + (high - low) * np.array([0.01 + 0.004 * len(str(one.number)) for one in incidents])
     heights = [[1 - (groups.index(one.group or "") + 0.5) / len(groups)] for one in incidents]
     number_incidents(
         axes, incidents, np.where(starts > low + 2 * aside, starts - aside, ends + aside), heights

@@ -36,12 +36,9 @@ class Alarm:
 
 def columns_to_show(alarms: Sequence[Alarm]) -> list[str]:
     """In their own order. Of a wide table, those that these alarms name most often."""
-    names, named = (
-        list(alarms[0].cells) if alarms else [],
-        Counter(name for one in alarms for name in one.named),
-    )
-    shown = set(sorted(names, key=lambda name: -named[name])[:_MOST_CELLS])
-    return [name for name in names if name in shown]
+    names = list(alarms[0].cells) if alarms else []
+    often = dict(Counter(name for alarm in alarms for name in alarm.named).most_common(_MOST_CELLS))
+    return [name for name in names if len(names) <= _MOST_CELLS or name in often]
 
 
 class AlarmLog:
