@@ -273,6 +273,8 @@ def test_the_iris_figures_that_reproduce():
     ]:
         assert whole["v-detector-naive", species]["detection_rate"] == pytest.approx(rate, abs=0.1)
         assert whole["v-detector-naive", species]["detectors"] == pytest.approx(count, rel=0.3)
+    for species in ("versicolor", "virginica"):
+        assert whole["matrix", species]["detectors_std"] < whole["v-detector-naive", species]["detectors_std"]
     # Even one ring alarms on 2 in 25 new windows, where the paper prints at most 0.02%.
     assert results.filter(method="matrix", train_share=0.5)["false_alarm_rate"].min() > 0.08
 
