@@ -7,11 +7,13 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 from scipy.stats import norm, rankdata
 from sklearn.cluster import KMeans
+from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.neighbors import kneighbors_graph
 
 from immuno_cli.algorithms.protocol import SelfSet
 from immuno_cli.algorithms.ranks import RankScale
 from immuno_cli.algorithms.shaped import SmallRepertoires
+from immuno_cli.jobs.quality import quality
 from immuno_cli.model.expectation import Expectation
 from immuno_cli.model.features import Summaries
 from immuno_cli.model.folds import calibration_folds as folds
@@ -97,6 +99,13 @@ def test_neighbourhoods_are_the_components_of_mutual_neighbours(points):
         neighbourhoods(points, 3),
     )
     assert len(set(found)) > 5 and ((found[:, None] == found) == (expected[:, None] == expected)).all()
+
+
+def test_areas_under_the_curves_are_scikit_learns(rng):
+    anomalous, scores = rng.random(500) < 0.2, rng.normal(size=500).round(1)
+    found = quality(anomalous, scores > 1, scores + anomalous)
+    assert found["roc_auc"] == pytest.approx(roc_auc_score(anomalous, scores + anomalous))
+    assert found["average_precision"] == pytest.approx(average_precision_score(anomalous, scores + anomalous))
 
 
 def best_misfits(ellipsoids, points):

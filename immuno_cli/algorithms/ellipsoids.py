@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from immuno_cli.numeric.arrays import Floats, Rng
+from immuno_cli.numeric.arrays import Floats, Rng, at_most
 from immuno_cli.numeric.clusters import k_means
 from immuno_cli.numeric.covariance import Covariance
 from immuno_cli.numeric.distances import squared_distances, tiles
 from immuno_cli.stored import shaped, stored
 
 _RANK = 16
-_ROWS_EACH = 40
+_ROWS_EACH, _ROUGH_ROWS = 40, 3_000
 # Degrees of freedom of the Student-t shape. Frozen by the model format.
 _TAIL = 5
 _NARROW = 32
@@ -34,8 +34,9 @@ class Ellipsoids:
     def fit(cls, points: Floats, most: int, rng: Rng) -> "Ellipsoids":
         count, width = int(np.clip(len(points) // _ROWS_EACH, 1, most)), points.shape[1]
         # A first clustering gives the metric for the second.
-        centres, labels = k_means(points, count, rng)
-        residuals = points - centres[labels]
+        rough = at_most(max(_ROUGH_ROWS, 20 * width), points, rng)
+        centres, labels = k_means(rough, count, rng, rounds=5)
+        residuals = rough - centres[labels]
         metric = Covariance.fit(residuals, floor=0.2 * _mean_variance(residuals))
         points = metric.whiten(points)
         centres, labels = k_means(points, count, rng)
@@ -43,10 +44,10 @@ class Ellipsoids:
 
         pooled, sizes = _mean_variance(residuals), np.bincount(labels)
         # A small cluster says little about its shape, so it is drawn towards a sphere.
-        shapes = [
-            Covariance.fit(residuals[labels == cluster], pooled * (0.01 + 3 / size), _RANK)
-            for cluster, size in enumerate(sizes)
-        ]
+        clusters = np.split(
+            residuals.take(np.argsort(labels.astype(np.uint16), kind="stable"), axis=0), sizes.cumsum()[:-1]
+        )
+        shapes = [Covariance.fit(own, pooled * (0.01 + 3 / len(own)), _RANK) for own in clusters]
         volumes = np.array([shape.mean_log_variance() for shape in shapes]) * width / 2
         return cls(
             metric,

@@ -6,7 +6,7 @@ from math import erfc
 
 import numpy as np
 
-from immuno_cli.numeric.arrays import Floats, Mask
+from immuno_cli.numeric.arrays import Floats, Mask, sorted_columns
 from immuno_cli.stored import shaped, stored
 
 _STEPS = 256
@@ -30,19 +30,21 @@ class RankScale:
     def fit(cls, points: Floats) -> "RankScale":
         even = np.linspace(-1, 1, _STEPS + 1)
         knots = even / np.maximum(1 - np.abs(even), 1 / _STEPS**2)
-        ordered = np.sort(points.T, axis=1)
-        medians, spreads, ranks = ordered[:, len(points) // 2], [], []
-        for column in ordered - medians[:, None]:
-            starts = np.flatnonzero(np.diff(column, prepend=-np.inf))
-            mid_ranks = (starts + np.append(starts[1:], len(column))) / 2
-            sizes = np.sort(np.abs(column[column != 0]))
-            spreads.append(sizes[len(sizes) // 2] if len(sizes) else 1.0)
-            ranks.append(np.interp(knots * spreads[-1], column[starts], mid_ranks))
+        ordered = sorted_columns(points)
+        medians = ordered[:, len(points) // 2]
+        offsets = ordered - medians[:, None]
+        # The middle one of the offsets that are not 0.
+        sizes, zeros = np.sort(np.abs(offsets)), (offsets == 0).sum(axis=1)
+        spreads = sizes[np.arange(len(sizes)), np.minimum((len(points) + zeros) // 2, len(points) - 1)]
+        spreads[spreads == 0] = 1
+        new = np.ones((len(offsets), len(points) + 1), bool)
+        new[:, 1:-1] = offsets[:, 1:] != offsets[:, :-1]
+        ranks = []
+        for column, spread, edges in zip(offsets, spreads, map(np.flatnonzero, new), strict=True):
+            ranks.append(np.interp(knots * spread, column[edges[:-1]], (edges[:-1] + edges[1:]) / 2))
         ranges = ordered[:, -1] - ordered[:, 0]
         heights = np.interp(np.array(ranks) / len(points), *_normal_table())
-        return cls(
-            medians.copy(), np.array(spreads), heights, _RANGE_WEIGHT / np.where(ranges > 0, ranges, 1)
-        )
+        return cls(medians.copy(), spreads, heights, _RANGE_WEIGHT / np.where(ranges > 0, ranges, 1))
 
     def without(self, features: Mask | bool) -> "RankScale":
         kept = np.broadcast_to(np.logical_not(features), self.slopes.shape)

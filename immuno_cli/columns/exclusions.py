@@ -61,7 +61,7 @@ def reason_against_words(name: str, words: pl.Series, counts: pl.Series, rows: i
 
 def reason_against_numbers(name: str, numbers: Floats, timed: bool, unnamed_first: bool) -> Role | None:
     """Why a column of these finite numbers is no feature."""
-    key, whole = column_key(name), (numbers % 1 == 0).all()
+    key, whole = column_key(name), (numbers == np.floor(numbers)).all()
     if whole and _LABEL.fullmatch(key) and len(np.unique(numbers)) <= 25:
         return Role.LIKE_LABEL
     if _FRAME_INDEX.fullmatch(name) or (whole and _is_id(name, numbers)):
@@ -95,12 +95,12 @@ def _is_reference(name: str, numbers: Floats) -> bool:
 def are_codes(name: str, numbers: Floats, declared: bool) -> bool:
     """Whether these numbers name things, so that a new one is a fault wherever it lies."""
     numbers = numbers[np.isfinite(numbers)]
+    named = _CODE.fullmatch(name) and not _AMOUNT_OF.search(name) and not _SERIES.fullmatch(column_key(name))
+    if not declared and not (named and (numbers % 1 == 0).mean() > 0.98):
+        return bool((numbers == HTTPStatus.OK).all())
     distinct = len(np.unique(numbers))
-    if distinct > _MOST_CATEGORIES or _SERIES.fullmatch(column_key(name)):
-        return False
     recur = distinct <= max(len(numbers) / 3, min(len(numbers) - 1, _FEW_CODES))
-    named = _CODE.fullmatch(name) and not _AMOUNT_OF.search(name) and (numbers % 1 == 0).mean() > 0.98
-    return declared or bool(named and recur or (numbers == HTTPStatus.OK).all())
+    return distinct <= _MOST_CATEGORIES and (declared or recur)
 
 
 def is_numbering(name: str, numbers: Floats) -> bool:
@@ -114,16 +114,15 @@ def _is_counter(numbers: Floats, timed: bool, named: bool) -> bool:
     moves = np.diff(np.clip(numbers, -1e100, 1e100))
     if len(moves) < 2:
         return False
-    rises, falls, usual = (moves > 0).sum(), (moves < 0).sum(), np.median(moves)
-    even = _is_even(moves)
-    if named and (even or (rises >= 30 and falls <= 0.02 * rises)):
+    rises, falls = np.count_nonzero(moves > 0), np.count_nonzero(moves < 0)
+    if named and (_is_even(moves) or (rises >= 30 and falls <= 0.02 * rises)):
         return True
     if timed and rises >= 30 and falls <= 0.02 * rises and _restarts(numbers):
         return True
     # What else turns several times is a cycle, such as a tank's level.
     if min(rises, falls) > 2:
         return False
-    if even and abs(usual) == 1 and len(moves) >= 5:
+    if _is_even(moves) and abs(np.median(moves)) == 1 and len(moves) >= 5:
         return True
     if rises < 30 or falls > 1:
         return False

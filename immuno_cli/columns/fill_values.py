@@ -18,11 +18,8 @@ def find_fill_values(numbers: Floats) -> tuple[float, ...]:
     """Those that come often, look made up, and lie far from all readings."""
     finite = numbers[np.isfinite(numbers)]
     values, counts = np.unique(finite, return_counts=True)
-    frequent = [
-        float(values[place])
-        for place in np.argsort(-counts, kind="stable")[: int(1 / _LEAST_SHARE)]
-        if counts[place] >= max(_LEAST_SHARE * len(finite), _LEAST_ROWS)
-    ]
+    often = counts >= max(_LEAST_SHARE * len(finite), _LEAST_ROWS)
+    frequent: list[float] = values[often][np.argsort(-counts[often], kind="stable")].tolist()
     notorious = list(filter(_is_notorious, frequent))
     # Zero and round positive numbers are real: a machine that is off, a timeout, a full load.
     negative = [value for value in frequent if value < 0 and re.fullmatch(r"-\d+(\.9+)?", f"{value:.10g}")]

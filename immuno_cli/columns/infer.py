@@ -32,7 +32,15 @@ from immuno_cli.columns.schema import (
     sharing_slots,
 )
 from immuno_cli.columns.split_times import are_dotted_times, find_date_and_time
-from immuno_cli.columns.table import Table, column_text, find_columns, spread_cells, time_place, time_text
+from immuno_cli.columns.table import (
+    Table,
+    column_text,
+    find_columns,
+    plainly_numeric,
+    spread_cells,
+    time_place,
+    time_text,
+)
 from immuno_cli.columns.times import (
     is_month_first,
     nearly_in_order,
@@ -65,8 +73,13 @@ def survey(table: Table, settings: Settings) -> Survey:
     only, categorical = _places(settings.columns, names), _places(settings.categorical, names)
     reasons = dict.fromkeys(_places(settings.ignore, names), Role.IGNORED)
     reasons |= dict.fromkeys(_places([settings.label_column], names), Role.LABEL)
+    plain = plainly_numeric(table)
     looks = {
-        place: ("categorical", "") if place in categorical else _kind_and_unit(table, place)
+        place: ("categorical", "")
+        if place in categorical
+        else ("numeric", "")
+        if plain[place]
+        else _kind_and_unit(table, place)
         for place in range(len(names))
         if place not in reasons
     }
@@ -92,9 +105,8 @@ def choose_schema(table: Table, settings: Settings, group_by: tuple[str, ...] = 
 
     candidates = [place for place in kinds if place not in reasons]
     numeric = [place for place in candidates if kinds[place] == "numeric"]
-    numbers = dict(
-        zip(numeric, table.numbers(numeric, [looks[place][1] for place in numeric]).T, strict=True)
-    )
+    by_column = np.ascontiguousarray(table.numbers(numeric, [looks[place][1] for place in numeric]).T)
+    numbers = dict(zip(numeric, by_column, strict=True))
     # A side or a tolerance is given only for an amount.
     amounts = {column_key(pair.rpartition("=")[0]) for pair in (*settings.direction, *settings.tolerance)}
     times, parts, month_first = None, [], False
@@ -216,7 +228,7 @@ def _numeric_feature(
 ) -> Column | Role:
     """The column as a feature, or the reason to leave it out."""
     fills = find_fill_values(numbers)
-    numbers = np.where(np.isin(numbers, fills), np.nan, numbers)
+    numbers = np.where(np.isin(numbers, fills), np.nan, numbers) if fills else numbers
     name, finite = names[place], numbers[np.isfinite(numbers)]
     column = Column(name, unit=unit, fill_values=fills, mostly_missing=2 * len(finite) < len(numbers))
     if not len(finite):

@@ -4,10 +4,11 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
+from immuno_cli import limits
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
 from immuno_cli.stored import stored
 
@@ -19,6 +20,7 @@ RESULT_COLUMNS = ("anomaly_score", "anomaly_p", "anomaly_status", "anomaly_level
 ALL_RESULT_COLUMNS = (*RESULT_COLUMNS, "anomaly_causes")
 
 
+@lru_cache(4 * limits.COLUMNS)
 def column_key(name: str) -> str:
     """Names match whatever their case or padding."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

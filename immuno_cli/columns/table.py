@@ -10,7 +10,7 @@ from immuno_cli.columns.numbers import NO_NUMBER, is_one_of
 from immuno_cli.columns.schema import Habits, Schema, column_key
 from immuno_cli.columns.times import joined_times, with_colons
 from immuno_cli.errors import ImmunoError, listing
-from immuno_cli.numeric.arrays import Floats, Ints
+from immuno_cli.numeric.arrays import Floats, Ints, Mask
 
 _LOOKED_AT, _LEAST_PRESENT = 200, 20
 
@@ -48,11 +48,25 @@ def column_text(table: Table, column: int) -> pl.Series:
 
 def spread_cells(table: Table, column: int) -> pl.Series:
     """Some of the cells that are not missing, from all over the column."""
-    rows = np.unique(np.linspace(0, len(table) - 1, min(len(table), _LOOKED_AT)).astype(int))
+    rows = _spread_rows(table)
     cells = table.cells(rows, np.full(len(rows), column))
     if (~is_one_of(cells, NO_NUMBER)).sum() < _LEAST_PRESENT:
         cells = column_text(table, column)
     return cells.filter(~is_one_of(cells, NO_NUMBER)).head(_LOOKED_AT)
+
+
+def plainly_numeric(table: Table) -> Mask:
+    """The columns of which all those cells are bare numbers.
+
+    One look at all is far quicker than one at each.
+    """
+    rows, width = _spread_rows(table), len(table.names)
+    cells = table.cells(np.tile(rows, width), np.repeat(np.arange(width), len(rows)))
+    return ~np.isnan(cells.cast(pl.Float64, strict=False).to_numpy()).reshape(width, -1).any(axis=1)
+
+
+def _spread_rows(table: Table) -> Ints:
+    return np.unique(np.linspace(0, len(table) - 1, min(len(table), _LOOKED_AT)).astype(int))
 
 
 def find_columns(wanted: Sequence[str], names: Sequence[str], source: str = "the data") -> list[int]:

@@ -73,6 +73,9 @@ def fit_fleet(rows: Rows, schema: Schema, recipe: Recipe, jobs: int = 1) -> Fitt
     # Groups differ in their levels and rhythms, and none of them is a fault for that.
     plain = replace(recipe, cleans=False, finds_rhythm=False, period=None)
     common = fit_model(_joined(list(stretches.values())), schema, plain)
+    if limits := [member.outage_limit for member in members.values() if member.outage_limit]:
+        # One outage of the whole fleet comes in each of the stretches, and would seem to recur.
+        common = replace(common, model=replace(common.model, outage_limit=float(np.median(limits))))
     small = tuple(group for group in places if group not in members)
     if folds := common.model.folds:
         # A small group's rows may be among those of the common model.

@@ -39,7 +39,7 @@ from immuno_cli.model.track import Track, follow
 from immuno_cli.model.window_choice import WindowChoice, choose_window
 from immuno_cli.numeric.arrays import Floats, Ints, Mask, Rng, at_most
 
-_MOST_HELD_OUT_EACH = 10_000
+_MOST_HELD_OUT, _MOST_FOR_METRIC = 50_000, 10_000
 _ONE_FOLD_ROWS = 5_000
 _MOST_MODE_DETECTORS = 300
 # A rare mode scores like the strangest 5% of normal rows: normal at usual rates, yet ranked as unusual.
@@ -195,7 +195,7 @@ def _fit(
             excursions = Hindsight.fit(shown, norms, alone, sound=np.setdiff1d(rows, held_rows[~normal]))
 
     points = final.features.points(inputs, track)
-    tolerance = Tolerance.none(at_most(_MOST_HELD_OUT_EACH, points[rows], rng), final.features.summarised)
+    tolerance = Tolerance.none(points[at_most(_MOST_FOR_METRIC, rows, rng)], final.features.summarised)
     # To a scan, a rare mode is among the things to be found.
     modes = screening.modes if screening and recipe.vetted else ()
     for mode in (at_most(_MOST_MODE_DETECTORS, mode, rng) for mode in modes):
@@ -255,7 +255,9 @@ def _pairs(rows: Ints, track: Track, recipe: Recipe, rng: Rng) -> list[Pair]:
         )
         if not all(len(learned) for learned, _ in pairs):
             raise ImmunoError(f"{counted(len(rows), 'usable row')} are too few to judge each by the others")
-    pairs = [(learned, at_most(_MOST_HELD_OUT_EACH, held, rng)) for learned, held in pairs if len(learned)]
+    pairs = [
+        (learned, at_most(_MOST_HELD_OUT // len(pairs), held, rng)) for learned, held in pairs if len(learned)
+    ]
     # A fixed cut needs no threshold, and one large fold gives p-values enough.
     return pairs[-1:] if recipe.vetted and not recipe.calibrated and len(rows) >= _ONE_FOLD_ROWS else pairs
 

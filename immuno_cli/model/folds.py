@@ -6,14 +6,16 @@ from immuno_cli.model.screening import most_faults
 from immuno_cli.numeric.arrays import Floats, Ints, Rng
 
 FOLDS = 5
+# Half of such a table teaches detectors about as much as all of it.
+_ENOUGH_FOR_HALVES = 16_000
 # Rows to learn from, and rows to hold out.
 Pair = tuple[Ints, Ints]
 
 
 def calibration_folds(rows: Ints, window: int, ordered: bool, rng: Rng) -> list[Pair]:
     """Neighbours in a series are alike, so its folds are contiguous, with a window's gap on each side."""
-    pairs = []
-    for held in np.array_split(rows if ordered else rng.permutation(rows), min(FOLDS, len(rows))):
+    pairs, count = [], 2 if len(rows) >= _ENOUGH_FOR_HALVES and not ordered else min(FOLDS, len(rows))
+    for held in np.array_split(rows if ordered else rng.permutation(rows), count):
         apart = (rows <= held[0] - window) | (rows >= held[-1] + window) if ordered else ~np.isin(rows, held)
         pairs.append((rows[apart], held))
     return pairs

@@ -18,7 +18,7 @@ from immuno_cli.numeric.rolling import fourfold
 # In place of roughness there is the step from the median of the last few readings, which does not linger.
 _VIEWS, _LAST = (View.READING, View.ROUGHNESS, View.DEVIATION, View.MEAN_OF_16), 5
 # Each view's bar in its standard deviations. What is left of a rhythm has that rhythm's own errors in it.
-_DEVIATIONS = np.array([3, 3, 9, 5])[:, None]
+_DEVIATIONS = np.array([3, 3, 6, 5])[:, None]
 # And in what 3% of rows pass. Not for the mean, as one lasting fault may fill those.
 _TAIL, _TAILS = 0.03, np.array([2, 2, 2, 0])[:, None]
 # More stretches than this, and than one a fortnight, with peaks within this factor, are a habit.

@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from immuno_cli.algorithms.ranks import RankScale
 from immuno_cli.model.features import trust
-from immuno_cli.numeric.arrays import Floats, Ints, Mask, Rng, medians
+from immuno_cli.numeric.arrays import Floats, Ints, Mask, Rng, medians, sorted_columns
 from immuno_cli.numeric.clusters import neighbourhoods, strangeness
 from immuno_cli.numeric.distances import nearest
 
@@ -56,12 +56,20 @@ def _is_fault(rows: Ints, count: int, series: bool) -> bool:
 def far_cells(values: Floats, series: bool) -> Mask:
     """The cells of the few episodes that stand apart in their column."""
     far = np.zeros(values.shape, bool)
-    for column, centre in enumerate(medians(values)):
-        known = np.flatnonzero(~np.isnan(values[:, column]))
+    centres = medians(values)
+    for column in range(len(centres)) if series else np.flatnonzero(_have_gaps(values, centres)):
+        centre, known = centres[column], np.flatnonzero(~np.isnan(values[:, column]))
         for side in (1, -1) if len(known) >= _LEAST_ROWS else ():
             for rows in _far_episodes(side * (values[known, column] - centre), abs(centre), series):
                 far[known[rows], column] = True
     return far
+
+
+def _have_gaps(values: Floats, centres: Floats) -> Mask:
+    """A quick look at all columns of a table, which spares most of them the close one."""
+    ranked = sorted_columns(np.nan_to_num(values - centres))
+    ends = np.stack([-ranked[:, :_LEAST_GROUP], ranked[:, : -_LEAST_GROUP - 1 : -1]])
+    return np.asarray((ends[..., :-1] > (1 + _APART) * ends[..., 1:]).any(axis=(0, 2)))
 
 
 def _far_episodes(deviations: Floats, level: float, series: bool) -> list[Ints]:

@@ -20,6 +20,13 @@ def squared_norms(rows: Floats) -> Floats:
     return np.einsum("ij,ij->i", rows, rows)
 
 
+def sorted_columns(rows: Floats) -> Floats:
+    """Each column as a rising row. NumPy is slow to sort across memory."""
+    ranked = np.moveaxis(rows, 0, -1).copy()
+    ranked.sort()
+    return ranked
+
+
 def middles(values: Floats) -> tuple[Floats, Floats]:
     """Along the first axis, the lower and the upper median of what is not NaN. Quicker than NumPy's."""
     ranked, counts = _ranked(values), (~np.isnan(values)).sum(axis=0, keepdims=True)
@@ -30,11 +37,9 @@ def middles(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _ranked(values: Floats) -> Floats:
-    """Sorted along the first axis, NaN last. NumPy is slow at many short sorts, and at any across memory."""
+    """Sorted along the first axis, NaN last. NumPy is slow at many short sorts."""
     if len(values) > _SHORT or values.ndim == 1:
-        ranked = np.moveaxis(values, 0, -1).copy()
-        ranked.sort()
-        return np.moveaxis(ranked, -1, 0)
+        return np.moveaxis(sorted_columns(values), -1, 0)
     ranked = values.copy()
     for turn in range(len(ranked)):
         low, high = ranked[turn % 2 : -1 : 2], ranked[turn % 2 + 1 :: 2]

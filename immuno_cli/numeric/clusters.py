@@ -6,6 +6,9 @@ from immuno_cli.numeric.arrays import Floats, Ints, Rng, at_most
 from immuno_cli.numeric.distances import Search, squared_distances, tiles
 
 _LARGE_SHARE = 0.04
+# More rows for each centre would hardly move it.
+_ROWS_EACH = 150
+_SKETCH = 128
 
 
 def k_means(points: Floats, count: int, rng: Rng, rounds: int = 10) -> tuple[Floats, Ints]:
@@ -23,12 +26,23 @@ def k_means(points: Floats, count: int, rng: Rng, rounds: int = 10) -> tuple[Flo
         _, first, twins = np.unique(fingerprints[order], return_index=True, return_inverse=True)
         if len(first) <= count:
             return points[order[first]], twins[np.argsort(order)]
-    centres, search = points[order[np.sort(first)[:count]]], Search(points, points.mean(axis=0))
+    if points.shape[1] > 2 * _SKETCH:
+        # Random directions keep distances well enough to tell which rows belong together.
+        sketch = points.astype(np.float32) @ rng.standard_normal((points.shape[1], _SKETCH), np.float32)
+        _, labels = k_means(sketch.astype(float), count, rng, rounds)
+        return _means(points, labels), labels
+    centres, sample = points[order[np.sort(first)[:count]]], points.take(order[: _ROWS_EACH * count], axis=0)
+    origin = sample.mean(axis=0)
+    search, offsets = Search(sample, origin), (sample - origin).astype(np.float32)
     labels = search.winners(centres)
     for _ in range(rounds):
-        centres, before = _means(points, labels), labels
+        centres, before = origin + _means(offsets, labels), labels
         if np.array_equal(labels := search.winners(centres), before):
             break
+    if len(sample) < len(points):
+        labels = Search(points, origin).winners(centres)
+    else:
+        labels[order] = labels.copy()
     used = np.bincount(labels, minlength=len(centres)) > 0
     return centres[used], (used.cumsum() - 1)[labels]
 

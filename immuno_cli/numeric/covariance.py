@@ -31,9 +31,9 @@ class Covariance:
         rank = min(rank, width)
         found, axes = _main_axes(residuals, min(rank, count))
         rest = max(float((residuals**2).sum() - found.sum()), 0) / (width - rank) if rank < width else 0.0
-        absent = rank - len(found)
-        variances = np.maximum(np.pad(found, (0, absent)), rest)
-        return cls(rest / count + floor, np.pad(axes, ((0, 0), (0, absent))), variances / count + floor)
+        if absent := rank - len(found):
+            found, axes = np.pad(found, (0, absent)), np.pad(axes, ((0, 0), (0, absent)))
+        return cls(rest / count + floor, np.ascontiguousarray(axes), np.maximum(found, rest) / count + floor)
 
     def whiten(self, rows: Floats) -> Floats:
         """Symmetric whitening, after which each column still stands mainly for itself."""
@@ -52,6 +52,8 @@ class Covariance:
         if not len(self.variances):
             return rows * self.rest**power
         stretch = self.variances**power - self.rest**power
+        if 2 * len(stretch) > len(self.axes):
+            return rows @ (np.eye(len(self.axes)) * self.rest**power + (self.axes * stretch) @ self.axes.T)
         return rows * self.rest**power + (rows @ (self.axes * stretch)) @ self.axes.T
 
 
@@ -60,6 +62,10 @@ def _main_axes(residuals: Floats, rank: int) -> tuple[Floats, Floats]:
     if residuals.shape[1] <= min(max(_EXACT_UP_TO, rank + _SPARE_AXES), len(residuals)):
         sums, axes = np.linalg.eigh(residuals.T @ residuals)
         return np.maximum(sums[::-1][:rank], 0), axes[:, ::-1][:, :rank]
+    if len(residuals) <= _EXACT_UP_TO:
+        # Few rows span few directions, which their products with each other give.
+        sums, mixes = _main_axes(residuals.T, rank)
+        return sums, np.linalg.qr(residuals.T @ mixes).Q
     # Wide rows are first projected on the few directions that two rounds of power iteration find.
     sketch = residuals.astype(np.float32)
     basis = np.random.default_rng(0).standard_normal(

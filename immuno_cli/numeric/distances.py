@@ -30,7 +30,9 @@ def _lift_points(points: Floats, rows: int, dtype: type) -> Floats:
 
 
 def _lift_centres(centres: Floats) -> Floats:
-    return np.column_stack([-2 * centres, np.ones(len(centres)), squared_norms(centres)]).T
+    lifted = np.empty((len(centres), centres.shape[1] + 2))
+    lifted[:, :-2], lifted[:, -2], lifted[:, -1] = -2 * centres, 1, squared_norms(centres)
+    return lifted.T
 
 
 def squared_distances(points: Floats, centres: Floats) -> Floats:

@@ -11,6 +11,7 @@ from immuno_cli.stored import shaped, stored
 FARTHEST = 1e9
 # A constant has no spread, so this share of its size stands in.
 _CONSTANT_SPREAD = 0.1
+_NARROW = 32
 
 
 @stored("scaling")
@@ -23,6 +24,8 @@ class Scaling:
     def fit(cls, rows: Floats, method: str = "standard") -> "Scaling":
         if method == "none":
             return cls(np.zeros(rows.shape[1]), np.ones(rows.shape[1]))
+        # NumPy is several times quicker along a column that lies together in memory.
+        rows = np.asfortranarray(rows) if rows.shape[1] < _NARROW else rows
         low, high = rows.min(axis=0), rows.max(axis=0)
         extent = np.where(high > low, high - low, 1)
         if method == "minmax":

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from immuno_cli.numeric.arrays import Floats, Ints
+from immuno_cli.numeric.arrays import Floats, Ints, sorted_columns
 from immuno_cli.stored import shaped, stored
 
 # In log-likelihood for each row. Normal noise gains a tenth of this by chance, and prices ten times as much.
 _CLEAR_GAIN = 0.05
-_LEAST_DISTINCT = 10
+_LEAST_DISTINCT, _QUANTILES = 10, 1_000
 
 
 @stored("warp")
@@ -21,7 +21,8 @@ class Warp:
     @classmethod
     def fit(cls, rows: Floats) -> "Warp | None":
         """For the columns that are closer to normal on it. None unless one of them clearly is."""
-        ranked = np.sort(rows.T)[:, len(rows) // 100 : len(rows) - len(rows) // 100]
+        ranked = sorted_columns(rows)[:, len(rows) // 100 : len(rows) - len(rows) // 100]
+        ranked = ranked[:, :: max(len(rows) // _QUANTILES, 1)]
         knees, gains = np.zeros((2, len(ranked)))
         for place, column in enumerate(ranked):
             if column[0] >= 0 and np.count_nonzero(np.diff(column)) >= _LEAST_DISTINCT:

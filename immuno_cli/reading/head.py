@@ -48,8 +48,9 @@ class Row:
     @property
     def is_stamped(self) -> bool:
         """Whether it is words after the time of day, as some tools write their header."""
-        words = [cell for cell in self.cells[1:] if not is_failed_reading(cell)]
-        return bool(_TIME_OF_DAY.fullmatch(self.cells[0]) and len(words) > 1) and not any(self.readings[1:])
+        if not _TIME_OF_DAY.fullmatch(self.cells[0]) or any(self.readings[1:]):
+            return False
+        return sum(not is_failed_reading(cell) for cell in self.cells[1:]) > 1
 
     @property
     def time_place(self) -> int | None:

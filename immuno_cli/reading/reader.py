@@ -27,6 +27,8 @@ from immuno_cli.settings import Reading
 
 # The head, from which the layout is found, ends at whichever of these comes first.
 _HEAD_LINES, _HEAD_BYTES = 100, 2**20
+# Each cell of it is looked at several times, so wide rows make it shorter.
+_WIDE_LINES, _WIDE_BYTES = 24, 2**15
 # Rows, the count of lines that they use up, and the layout of the lines after those.
 Step = tuple[Block, int, Layout]
 
@@ -191,6 +193,7 @@ def _head_lines(data: bytes) -> tuple[list[str], bool]:
     for line in data.splitlines(keepends=True):
         lines.append(decode(line) if lines else decode(line).removeprefix(BOM))
         size += len(line.rstrip(b"\r\n"))
-        if len(lines) == _HEAD_LINES or size > (_HEAD_BYTES if len(lines) > 2 else limits.RECORD_BYTES):
+        enough = len(lines) >= (_WIDE_LINES if len(line) * _WIDE_LINES > _WIDE_BYTES else _HEAD_LINES)
+        if enough or size > (_HEAD_BYTES if len(lines) > 2 else limits.RECORD_BYTES):
             return lines, True
     return lines, False

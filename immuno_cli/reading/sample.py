@@ -82,6 +82,8 @@ class Sample(Table):
         return np.cumsum([0, *map(len, self.parts)])
 
     def _places(self, part: Block, columns: Sequence[int]) -> Ints:
+        if part.names == self.names:
+            return np.array(columns, int)
         return np.array(
             find_columns([self.names[column] for column in columns], part.names, part.source), int
         )
