@@ -76,7 +76,7 @@ def test_shaped_detectors(points, width, rng):
     spheres = found.spheres
     ranked = found.ranks.apply(points[300:])
     by_spheres = (cdist(ranked, spheres.centres, "sqeuclidean") + spheres.handicaps).min(axis=1)
-    by_ellipsoids = [best_misfits(one, points[300:]) for one in found.ellipsoids]
+    by_ellipsoids = [best_misfits(one, points[300:]) for one in (found.lenient, found.strict)]
     np.testing.assert_allclose(found.score(points[300:]).T ** 2, [by_spheres, *by_ellipsoids], rtol=1e-4)
 
 

@@ -13,7 +13,8 @@ from immuno_cli.numeric.distances import nearest, squared_distances, tiles
 from immuno_cli.stored import shaped, stored
 
 _REPERTOIRE_ROWS = 8
-_OUTSIDE_CORE = 0.4
+# The shares of rows that the lenient and the strict ellipsoids leave out, by whether the rows are vetted.
+_LEFT_OUT = {True: (0.005, 0.03), False: (0.03, 0.4)}
 _MOST_ELLIPSOIDS = 24
 
 
@@ -56,48 +57,38 @@ class SmallRepertoires:
 @stored("spheres-and-ellipsoids")
 @dataclass(frozen=True)
 class Shaped:
-    """Views of a point. Spheres on ranks follow the detail, and ellipsoids the relations."""
+    """Three views of a point. Spheres on ranks follow the detail, and ellipsoids the relations."""
 
     ranks: RankScale
     spheres: Spheres | SmallRepertoires
+    # Of nearly all rows, and of all but the suspects: those may be faults, or the rare end of what is normal.
+    lenient: Ellipsoids
     strict: Ellipsoids
-    # Of more rows, where it is open which are normal: in a scan, and in models of format 1.
-    lenient: Ellipsoids | None = None
-
-    @property
-    def ellipsoids(self) -> list[Ellipsoids]:
-        return [self.lenient, self.strict] if self.lenient else [self.strict]
 
     def __len__(self) -> int:
-        return len(self.spheres) + sum(len(one.centres) for one in self.ellipsoids)
+        return len(self.spheres) + len(self.lenient.centres) + len(self.strict.centres)
 
     def score(self, points: Floats) -> Floats:
         by_spheres = self.spheres.score(self.ranks.apply(points))
-        return np.vstack([by_spheres.T, best_fits(self.ellipsoids, points)]).T
+        return np.vstack([by_spheres.T, best_fits([self.lenient, self.strict], points)]).T
 
 
 def fit_shaped(self_set: SelfSet, most: int, rng: Rng) -> Shaped:
-    points, doubtful, each = self_set.points, self_set.doubtful(), min(_MOST_ELLIPSOIDS, most // 3)
-    ranks, ellipsoids = RankScale.fit(points), Ellipsoids.fit(points[~doubtful], each, rng)
-    if not self_set.vetted:
-        return _around_core(self_set, ranks, ellipsoids, most, rng)
-    centres, labels = k_means(ranks.apply(points), most - len(ellipsoids.centres), rng, rounds=5)
-    doubtful_share = np.bincount(labels, doubtful) / np.bincount(labels)
-    return Shaped(ranks, Spheres(centres, 2 * doubtful_share * _squared_gaps(centres)), ellipsoids)
-
-
-def _around_core(self_set: SelfSet, ranks: RankScale, lenient: Ellipsoids, most: int, rng: Rng) -> Shaped:
-    """Faults may be many and alike, so two of the three views are of the most ordinary rows alone."""
-    core = self_set.points[~self_set.doubtful(_OUTSIDE_CORE)]
-    strict = Ellipsoids.fit(core, len(lenient.centres), rng)
+    points, ranks = self_set.points, RankScale.fit(self_set.points)
+    worst, suspect = map(self_set.doubtful, _LEFT_OUT[self_set.vetted])
+    each = min(_MOST_ELLIPSOIDS, most // 3)
+    lenient, strict = Ellipsoids.fit(points[~worst], each, rng), Ellipsoids.fit(points[~suspect], each, rng)
+    room = most - len(lenient.centres) - len(strict.centres)
+    if self_set.vetted:
+        centres, labels = k_means(ranks.apply(points), room, rng, rounds=5)
+        suspect_share = np.bincount(labels, suspect) / np.bincount(labels)
+        return Shaped(ranks, Spheres(centres, 2 * suspect_share * _squared_gaps(centres)), lenient, strict)
     if not np.all(self_set.categorical):
         # A few rows cannot stand for every mix of categories, so those are left to the ellipsoids.
         ranks = ranks.without(self_set.categorical)
-    room = most - 2 * len(lenient.centres)
-    each = min(_REPERTOIRE_ROWS, room)
-    return Shaped(
-        ranks, SmallRepertoires(rng.choice(ranks.apply(core), (each, room // each))), strict, lenient
-    )
+    rows = min(_REPERTOIRE_ROWS, room)
+    drawn = ranks.apply(rng.choice(points[~suspect], room // rows * rows))
+    return Shaped(ranks, SmallRepertoires(drawn.reshape(rows, room // rows, -1)), lenient, strict)
 
 
 def _squared_gaps(centres: Floats) -> Floats:
