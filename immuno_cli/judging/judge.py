@@ -16,7 +16,7 @@ from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.table import Table
 from immuno_cli.errors import ImmunoError
 from immuno_cli.judging.causes import Causes, explain
-from immuno_cli.judging.phrases import FINDING, findings_of
+from immuno_cli.judging.phrases import NO_FINDINGS, findings_of
 from immuno_cli.judging.results import Results
 from immuno_cli.model.model import Model, Status
 from immuno_cli.model.parts import AnyMemory, Part, parts_of
@@ -115,7 +115,7 @@ class Judge:
                     found = explain(model, share.track, verdicts, lead + np.flatnonzero(odd))
                     causes.append(replace(found, rows=places[found.rows - lead]))
 
-        findings = FINDING.to_frame()
+        findings = NO_FINDINGS
         if table is not None and self.reasons:
             findings = findings_of(self.model, table, rows.values, causes)
         if table is not None and table.flaws is not None:

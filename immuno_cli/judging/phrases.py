@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from immuno_cli.numeric.arrays import Floats, Ints
 
 _MOST_UNREAD = 5
 _LONGEST_TEXT = 40
+_RATES = {NO_RATE: "", PLAIN_RATE: " rate"} | {seconds: f"/{unit}" for seconds, unit in UNITS.items()}
 FINDING = pl.Schema(
     {
         "row": pl.Int64,
@@ -29,11 +31,12 @@ FINDING = pl.Schema(
         "phrase": pl.String,
     }
 )
+NO_FINDINGS = FINDING.to_frame()
 
 
 def findings_of(model: Model, table: Table, values: Floats, causes: Sequence[Causes]) -> pl.DataFrame:
     """One line for each column that a reason names: first the causes, then the cells that were not read."""
-    findings = FINDING.to_frame()
+    findings = NO_FINDINGS
     if causes:
         parts = (np.concatenate([getattr(part, item.name) for part in causes]) for item in fields(Causes))
         findings = _of_causes(model, table, Causes(*parts))
@@ -49,51 +52,49 @@ def _of_causes(model: Model, table: Table, causes: Causes) -> pl.DataFrame:
     """One line for each cause. `causes.rows` count from the table's first row."""
     schema, columns = model.schema, causes.columns
     categorical = schema.categorical[columns]
-    text = pl.Series([None], dtype=pl.String).new_from_index(0, len(columns))
-    if categorical.any():
-        text.scatter(
-            np.flatnonzero(categorical), _shown(model, table, causes.rows[categorical], columns[categorical])
-        )
-    units = {NO_RATE: "", PLAIN_RATE: " rate"} | {seconds: f"/{unit}" for seconds, unit in UNITS.items()}
-    names = _shown_names(model).gather(columns)
     no_advice = (causes.expected == causes.observed) | ~np.isfinite(causes.expected)
+    figures = {
+        "row": causes.rows,
+        "form": 2 * causes.kinds + categorical,
+        "observed": np.where(categorical, np.nan, causes.observed),
+        "expected": np.where(categorical | no_advice, np.nan, causes.expected),
+        "detail": causes.detail,
+        "window": causes.windows,
+    }
+    own, within = np.flatnonzero(categorical), np.flatnonzero(causes.contexts != NO_CONTEXT)
+    text, contexts = (
+        pl.Series("text", dtype=pl.String).clear(len(columns)),
+        pl.Series("context", dtype=pl.String).clear(len(columns)),
+    )
+    if len(own):
+        text.scatter(own, _shown(model, table, causes.rows[own], columns[own]))
+    if len(within):
+        cells = _shown(model, table, causes.rows[within], causes.contexts[within])
+        contexts.scatter(
+            within, "for " + _shown_names(model).gather(causes.contexts[within]) + "=" + cells + ", "
+        )
+    names = _shown_names(model).gather(columns).alias("name")
     frame = pl.DataFrame(
-        {
-            "row": causes.rows,
-            "column": pl.Series(schema.names).gather(columns),
-            "name": names + pl.Series(causes.units).replace_strict(units) if causes.units.any() else names,
-            "unit": pl.Series(["s" * bool(column.span) for column in schema.columns]).gather(columns),
-            "kind": causes.kinds,
-            "observed": np.where(categorical, np.nan, causes.observed),
-            "expected": np.where(categorical | no_advice, np.nan, causes.expected),
-            "context": _contexts(model, table, causes),
-            "text": text,
-            "detail": causes.detail,
-            "window": causes.windows,
-        },
-        nan_to_null=True,
+        [
+            *(pl.Series(name, values, nan_to_null=True) for name, values in figures.items()),
+            pl.Series("column", schema.names).gather(columns),
+            pl.Series("problem", [cause.name.lower() for cause in Cause]).gather(causes.kinds),
+            pl.Series("unit", ["s" * bool(column.span) for column in schema.columns]).gather(columns),
+            names + pl.Series(causes.units).replace_strict(_RATES) if causes.units.any() else names,
+            text,
+            contexts,
+        ]
     )
+    return frame.select(_findings(tuple(np.flatnonzero(np.bincount(figures["form"])).tolist())))
+
+
+@cache
+def _findings(forms: tuple[int, ...]) -> list[pl.Expr]:
+    """Building these takes longer than a block's phrases do."""
     phrases = [
-        pl.when(pl.col("kind") == kind, pl.col("text").is_not_null() == bool(is_text)).then(
-            _phrase(Cause(kind), bool(is_text))
-        )
-        for kind, is_text in (
-            divmod(code, 2) for code in np.flatnonzero(np.bincount(2 * causes.kinds + categorical)).tolist()
-        )
+        pl.when(pl.col("form") == form).then(_phrase(Cause(form // 2), bool(form % 2))) for form in forms
     ]
-    problem = pl.Series([cause.name.lower() for cause in Cause]).gather(causes.kinds)
-    return frame.select(
-        "row", "column", problem.alias("problem"), "observed", "expected", "text", phrase=pl.coalesce(phrases)
-    )
-
-
-def _contexts(model: Model, table: Table, causes: Causes) -> pl.Series:
-    contexts = pl.Series([""]).new_from_index(0, len(causes.rows))
-    if len(own := np.flatnonzero(causes.contexts != NO_CONTEXT)):
-        columns = causes.contexts[own]
-        cells = _shown(model, table, causes.rows[own], columns)
-        contexts.scatter(own, "for " + _shown_names(model).gather(columns) + "=" + cells + ", ")
-    return contexts
+    return [*map(pl.col, FINDING.names()[:-1]), pl.coalesce(phrases).alias("phrase")]
 
 
 def _phrase(kind: Cause, categorical: bool) -> pl.Expr:
@@ -118,7 +119,7 @@ def _phrase(kind: Cause, categorical: bool) -> pl.Expr:
         Cause.SHIFT: pl.format(f"averaged {{}} in the last {LENGTHS[0]} rows", number("detail")),
         Cause.WINDOW: pl.when(pl.col("detail").ne_missing(pl.col("observed"))).then(reached),
     }[kind]
-    advice = pl.format("{}expected about {}", "context", about)
+    advice = pl.format("{}expected about {}", pl.col("context").fill_null(""), about)
     plainly = pl.lit(
         "unusual over the last rows" if kind is Cause.WINDOW else "unusual with the other values"
     )

@@ -112,5 +112,6 @@ def _week_shape(past: Floats) -> Floats | None:
 
 def _helps(seen: Floats, foretold: Floats, before: Floats | float) -> Mask:
     errors = np.abs(seen - foretold)
-    earlier = np.abs(seen - before) + 0 * errors
-    return np.nansum(errors, axis=(0, 1)) < _GAIN * np.nansum(earlier, axis=(0, 1))
+    gains = _GAIN * np.abs(seen - before) - errors
+    gains[np.isnan(gains)] = 0
+    return np.einsum("dsc->c", gains) > 0

@@ -29,7 +29,10 @@ def sorted_columns(rows: Floats) -> Floats:
 
 def middles(values: Floats) -> tuple[Floats, Floats]:
     """Along the first axis, the lower and the upper median of what is not NaN. Quicker than NumPy's."""
-    ranked, counts = _ranked(values), (~np.isnan(values)).sum(axis=0, keepdims=True)
+    ranked = _ranked(values)
+    if not np.isnan(ranked[-1]).any():
+        return ranked[(len(ranked) - 1) // 2], ranked[len(ranked) // 2]
+    counts = (~np.isnan(values)).sum(axis=0, keepdims=True)
     lower, upper = (
         np.take_along_axis(ranked, at, axis=0)[0] for at in (np.maximum(counts - 1, 0) // 2, counts // 2)
     )
