@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from common import arguments, print_table
+from common import arguments, print_table, split
 from joblib import Parallel, delayed
 from pyod.models import ecod, gmm, iforest, knn, lof, ocsvm
 from sklearn.metrics import average_precision_score, roc_auc_score
@@ -12,7 +12,6 @@ from sklearn.preprocessing import StandardScaler
 from immuno_cli import AnomalyDetector
 from immuno_cli.settings import ALGORITHMS
 
-MOST = 5_000
 PEERS = {
     "KNN": knn.KNN,
     "LOF": lof.LOF,
@@ -21,21 +20,6 @@ PEERS = {
     "OCSVM": ocsvm.OCSVM,
     "ECOD": ecod.ECOD,
 }
-
-
-def split(path, seed, dirty):
-    with np.load(path) as data:
-        rows, labels = data["X"].astype(float), data["y"]
-    rng = np.random.default_rng(seed)
-    normal, anomalous = (rng.permutation(np.flatnonzero(labels == label)) for label in (0, 1))
-    train, test = normal[: len(normal) // 2][:MOST], normal[len(normal) // 2 :]
-    if len(test) > MOST:
-        anomalous, test = anomalous[: max(30, int(len(anomalous) * MOST / len(test)))], test[:MOST]
-    if dirty:
-        moved = min(max(1, int(0.02 * len(train))), len(anomalous) // 2)
-        train, anomalous = rng.permutation(np.r_[train, anomalous[:moved]]), anomalous[moved:]
-    test = np.r_[test, anomalous]
-    return rows[train], rows[test], labels[test] == 1
 
 
 def measure(path, method, seed, dirty):

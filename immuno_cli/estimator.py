@@ -1,5 +1,6 @@
 """The Python API: a scikit-learn outlier detector over the command's own core and model files."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -18,7 +19,9 @@ from immuno_cli.columns.long_tables import widen_whole
 from immuno_cli.columns.schema import Column, Schema, numbered_names
 from immuno_cli.columns.table import Table
 from immuno_cli.errors import ImmunoError, listing
+from immuno_cli.jobs.fault_names import all_labelled, labels_of
 from immuno_cli.jobs.shaping import shape
+from immuno_cli.jobs.teach import teach
 from immuno_cli.jobs.train import train
 from immuno_cli.judging.judge import Judge
 from immuno_cli.judging.results import Results
@@ -103,6 +106,21 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
             table, _, schema = shape(table, None, find_group_columns(table, settings), settings)
         return train(table, None, schema, settings, effective_n_jobs(self.n_jobs), vetted)
 
+    def teach(self, X: Any, y: Any, normal_label: Any = None) -> Self:
+        """Remember known faults, as `immuno teach` does. `y` names each row's fault, or is one name for all.
+
+        Rows labelled 0, False, "normal" or nothing are context. A kind that cannot be learned is a warning,
+        or an error if it is the only one.
+        """
+        check_is_fitted(self)
+        table = self._table(X)
+        labels = all_labelled(table, y) if isinstance(y, str) else labels_of(y, len(table))
+        outcome = teach(self.model_, [(table, labels)], None if normal_label is None else str(normal_label))
+        for failure in filter(None, (lesson.failure for lesson in outcome.lessons)):
+            warnings.warn(f"not taught: {failure}", stacklevel=2)
+        self._hold(outcome.model)
+        return self
+
     def anomaly_score(self, X: Any) -> Floats:
         """The command's `anomaly_score`: higher is stranger, and NaN where a row was not judged."""
         return (
@@ -135,7 +153,7 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
         return np.where(status == Status.ANOMALY, -1, 1)
 
     def explain(self, X: Any) -> pl.DataFrame:
-        """The command's five result columns, one row for each row of X."""
+        """The command's result columns, one row for each row of X: five, and `anomaly_kind` once taught."""
         return self._judge(X, Results.columns, reasons=True)
 
     def save(self, path: str | Path) -> None:

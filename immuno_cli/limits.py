@@ -9,13 +9,15 @@ FEATURES = 20_000
 WINDOW = 1_000
 DETECTORS = 100_000
 ACCEPTED_ROWS = 20_000
+KINDS = 100
+KIND_NAME = 100
 MODEL_BYTES = 512 * 2**20
 CONFIG_BYTES = 2**20
 TOP_ROWS = 1_000_000
 RUNS = 100_000
 KEPT_BYTES = 2**30
 
-# Where every row has to be kept: accept, and the published verdict.
+# Where every row has to be kept: accept, teach, and the published verdict.
 WHOLE_ROWS = 1_000_000
 WHOLE_CELLS = 20_000_000
 

@@ -107,6 +107,11 @@ def test_dismissing_a_false_alarm():
     assert new[100:] == old[100:] and "anomaly" in new[100:]
 
 
+def test_teaching_a_fault():
+    kinds = dict(line.rsplit(" ", 1) for line in shell(recipe("Teach a fault")).stdout.splitlines()[2:])
+    assert kinds["2025-01-06 01:40:00"] == "surge" and kinds["2025-01-06 00:40:00"] == "unknown"
+
+
 def test_retraining_after_drift():
     sensor_log(600, seed=4).with_columns(pl.col("s0") + 10).write_csv("log.csv")
     shell(recipe("Retrain after drift"))

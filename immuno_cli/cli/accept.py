@@ -26,12 +26,13 @@ def accept(
       immuno detect model.npz restart.csv | immuno accept model.npz - -o new.npz
     """
     from immuno_cli.atomic import refuse_overwriting
-    from immuno_cli.jobs.accept import accept, rows_to_accept
+    from immuno_cli.jobs.accept import accept
+    from immuno_cli.jobs.given import read_given
     from immuno_cli.store.models import load_model, save_model
 
     output, old = required(options, "output"), load_model(model)
     refuse_overwriting([output], [model, rows, options.get("config")])
-    table = rows_to_accept(rows, reading_of(options), old.schema)
+    table = read_given(rows, reading_of(options), old.schema)
     outcome = accept(old, table, options.get("false_alarm_rate"))
     save_model(outcome.model, output)
     print(f"Accepted {counted(outcome.accepted, 'row')}, and wrote {printable(output)}.")

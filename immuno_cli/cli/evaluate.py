@@ -12,6 +12,7 @@ from immuno_cli.cli.options import (
     reading_of,
     required,
 )
+from immuno_cli.errors import printable
 
 
 @command(
@@ -43,7 +44,7 @@ def evaluate(model: ModelPath, data: DataPaths = None, *, options: Options) -> N
     fitted, paths, report = model_at_rate(model, options), inputs(data), options.get("report")
     labels = required(options, "label_column"), options.get("normal_label")
     job = Job(model, paths, reading_of(options), options["jobs"], adapt=options.get("adapt"), labels=labels)
-    marking = Marking(LabelSet(*labels))
+    marking = Marking(LabelSet(*labels), fitted.kinds)
     refuse_overwriting([report], [model, *paths, options.get("config")])
     sinks: list[Sink] = [marking]
     if report:
@@ -58,7 +59,7 @@ def evaluate(model: ModelPath, data: DataPaths = None, *, options: Options) -> N
         from immuno_cli.report.pages import write_evaluate_report
 
         write_evaluate_report(report, digest, paths, found)
-    figures = found.figures
+    figures = found.figures | found.of_kinds
     if options.get("format") == "json":
         show_json(figures)
         return
@@ -67,6 +68,8 @@ def evaluate(model: ModelPath, data: DataPaths = None, *, options: Options) -> N
         "False alarm rate": "false_alarm_rate",
         "Precision": "precision",
     }
+    if fitted.kinds:
+        rates["Right kind"] = "right_kind"
     scores = {"F1": "f1", "ROC AUC": "roc_auc", "Average precision": "average_precision"}
     counts = {
         "Anomalies found (TP)": "tp",
@@ -80,3 +83,13 @@ def evaluate(model: ModelPath, data: DataPaths = None, *, options: Options) -> N
         (title, "-" if figures[key] is None else f"{figures[key]:.3f}") for title, key in scores.items()
     ]
     show_table(lines + [(title, f"{figures[key]:,}") for title, key in counts.items()], left=1)
+    if fitted.kinds:
+        _show_confusion(figures["confusion"])
+
+
+def _show_confusion(confusion: dict[str, dict[str, int]]) -> None:
+    """One line for each label, and one column for each thing that the model said of its rows."""
+    *kinds, _ = next(iter(confusion.values()))
+    print()
+    rows = [[label, *(f"{count:,}" for count in row.values())] for label, row in confusion.items()]
+    show_table(rows, ["Label", *map(printable, kinds), "no alarm"], left=1)

@@ -130,4 +130,8 @@ def _further_lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
     if facts["accepted_rows"]:
         lines.append(("Accepted", counted(facts["accepted_rows"], "row")))
         lines += [("", row) for row in facts["accepted"]]
+    for index, kind in enumerate(facts["kinds"]):
+        lines.append(
+            ("" if index else "Kinds", f"{kind} ({counted(facts['examples'].get(kind, 0), 'example')})")
+        )
     return lines + [("Note", note) for note in facts["notes"]]

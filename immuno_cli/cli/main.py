@@ -15,10 +15,11 @@ from immuno_cli.cli.inspect import inspect
 from immuno_cli.cli.messages import ERROR, complain
 from immuno_cli.cli.process import tune
 from immuno_cli.cli.scan import scan
+from immuno_cli.cli.teach import teach
 from immuno_cli.cli.train import train
 
 COMMANDS = {
-    command.__name__: command for command in (scan, train, detect, evaluate, compare, inspect, accept)
+    command.__name__: command for command in (scan, train, detect, evaluate, compare, inspect, accept, teach)
 }
 app = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
 for command in COMMANDS.values():

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from keyword import iskeyword
 from typing import Annotated, Any
 
 import typer
@@ -72,6 +73,7 @@ FLAGS = {item.name: Flag(**item.metadata) for item in fields(Settings) + fields(
         "Automation",
     ),
     "metrics_file": Flag("Write counts in Prometheus's text format.", "FILE", panel="Automation"),
+    "as": Flag("The name of the fault that all the rows show.", "NAME"),
     "repeats": Flag("Seeds to run each method with (5).", "N", whole(1, limits.RUNS)),
     "sweep": Flag("Vary a numeric setting: NAME=FROM:TO:STEP or NAME=A,B,C.", "SWEEP", parse_sweep),
     "jobs": Flag("Cores to use (all, up to 8).", "N", whole(1, 1024)),
@@ -90,7 +92,7 @@ def command(
     def decorate(run: Callable[..., int | None]) -> Callable[..., None]:
         def handled(**given: Any) -> None:
             try:
-                options = _options({key: given.pop(key) for key in keys}, formats)
+                options = _options({key: given.pop(_identifier(key)) for key in keys}, formats)
                 # Polars reads this when it is first imported. The other cores go to scoring.
                 os.environ.setdefault("POLARS_MAX_THREADS", str(max(options["jobs"] // 2, 1)))
                 status = run(**given, options=options)
@@ -116,6 +118,10 @@ def command(
     return decorate
 
 
+def _identifier(key: str) -> str:
+    return f"{key}_" if iskeyword(key) else key
+
+
 def _parameter(key: str, text: str | None) -> inspect.Parameter:
     flag = FLAGS[key]
     option = typer.Option(
@@ -126,7 +132,7 @@ def _parameter(key: str, text: str | None) -> inspect.Parameter:
         show_default=False,
     )
     kind = Annotated[str | None, option] if flag.metavar else Annotated[bool | None, option]
-    return inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+    return inspect.Parameter(_identifier(key), inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
 
 
 def _options(flags: Options, formats: tuple[str, ...]) -> Options:

@@ -17,7 +17,9 @@ _MOST_SLOTS = 32
 # Of all columns together, as memory grows with rows times slots. No column gets fewer than 2.
 _ALL_SLOTS = 300
 RESULT_COLUMNS = ("anomaly_score", "anomaly_p", "anomaly_status", "anomaly_level", "anomaly_reason")
-ALL_RESULT_COLUMNS = (*RESULT_COLUMNS, "anomaly_causes")
+# Written by taught models only.
+KIND_COLUMN = "anomaly_kind"
+ALL_RESULT_COLUMNS = (*RESULT_COLUMNS, KIND_COLUMN, "anomaly_causes")
 
 
 @lru_cache(4 * limits.COLUMNS)

@@ -21,6 +21,7 @@ from immuno_cli.model.fit import Fitted, fit_model
 from immuno_cli.model.gaps import steps_before
 from immuno_cli.model.model import Fleet, Model
 from immuno_cli.model.newcomers import LEAST_ROWS, level_and_spread
+from immuno_cli.model.normals import GROUP_ROWS
 from immuno_cli.model.parts import recoded
 from immuno_cli.model.past_faults import PastFault, past_faults
 from immuno_cli.model.recipe import Recipe
@@ -108,7 +109,8 @@ def _fit_member(rows: Rows, schema: Schema, recipe: Recipe) -> tuple[Model, list
         fitted = fit_model(recoded(rows, schema, own), replace(own, columns=tuple(columns)), recipe)
     except ImmunoError as error:
         return str(error)
-    return fitted.model, past_faults(fitted)
+    normals = fitted.model.normals and fitted.model.normals.thinned(GROUP_ROWS)
+    return replace(fitted.model, normals=normals), past_faults(fitted)
 
 
 def _stretches(rows: Rows, sound: Mask, places: dict[str, Ints], recipe: Recipe) -> dict[str, Rows]:

@@ -1,7 +1,7 @@
 """A model as plain data, for people and scripts."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from immuno_cli.model.cuts import RateCut
@@ -24,6 +24,8 @@ class Facts:
     notes: tuple[str, ...] = ()
     accepted: tuple[str, ...] = ()
     accepted_rows: int = 0
+    # For each taught fault, how many rows of it were given.
+    examples: dict[str, int] = field(default_factory=dict)
 
 
 def summary(model: Model) -> dict[str, Any]:
@@ -47,6 +49,7 @@ def summary(model: Model) -> dict[str, Any]:
         "threshold": model.threshold,
         "false_alarm_rate": model.cut.rate if isinstance(model.cut, RateCut) else None,
         "least_false_alarm_rate": model.calibration.least_rate,
+        "kinds": list(model.kinds),
         **asdict(Facts()) | model.facts,
         "settings": model.settings,
     }

@@ -7,6 +7,7 @@ from typing import Any
 from immuno_cli.model.cuts import LEVELS
 from immuno_cli.model.excursions import Excursions
 from immuno_cli.model.hindsight import Hindsight
+from immuno_cli.model.kinds import UNKNOWN
 from immuno_cli.stored import stored
 
 _COLUMNS_NAMED = 3
@@ -21,6 +22,7 @@ class Account:
     reason: str
     causes: tuple[dict[str, Any], ...] = ()
     problem: str | None = None
+    kind: str | None = None
 
 
 @stored("incident")
@@ -45,6 +47,14 @@ class Incident:
     long: bool = False
     group: str | None = None
     peak_row: int = 0
+    # How many of its rows resembled each taught fault, or none. None for an untaught model.
+    kinds: dict[str, int] | None = None
+
+    @property
+    def kind(self) -> str | None:
+        """That of most of its rows. A tie goes to a taught one."""
+        counts = self.kinds or {}
+        return max(sorted(counts), key=lambda kind: (counts[kind], kind != UNKNOWN), default=None)
 
     @property
     def gravity(self) -> tuple[int, float]:
@@ -117,7 +127,8 @@ class Event:
             "causes": list(account.causes) if account else [],
             "problem": account and account.problem,
             "group": incident.group,
-            "kind": None,
+            # An update tells of the row that made things worse, which may be another fault on top.
+            "kind": (account and self.name == "update" and account.kind) or incident.kind,
             "ended": self.ended,
         }
 

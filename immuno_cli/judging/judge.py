@@ -17,7 +17,7 @@ from immuno_cli.columns.table import Table
 from immuno_cli.errors import ImmunoError
 from immuno_cli.judging.causes import Causes, explain
 from immuno_cli.judging.phrases import NO_FINDINGS, findings_of
-from immuno_cli.judging.results import Results
+from immuno_cli.judging.results import Kinds, Results
 from immuno_cli.model.model import Model, Status
 from immuno_cli.model.parts import AnyMemory, Part, parts_of
 from immuno_cli.numeric.arrays import Floats, Ints
@@ -96,6 +96,7 @@ class Judge:
         count, explained = len(rows), self.reasons and table is not None
         scores, p_values = np.full(count, np.nan, np.float32), np.full(count, np.nan)
         status, levels = np.full(count, Status.INVALID, np.int8), np.full(count, -1)
+        kinds = Kinds.none(self.model.kinds, count)
         judged, causes = list[list[tuple[Ints, Floats]]](), list[Causes]()
         for part in parts:
             judged.append([])
@@ -109,6 +110,10 @@ class Judge:
                 judged[-1].append((share.rows, verdicts.values[lead:]))
                 odd = verdicts.status[lead:] == Status.ANOMALY
                 levels[places[odd]] = model.levels(verdicts.scores[lead:][odd])
+                if kinds and odd.any():
+                    kinds.codes[places[odd]] = model.kinds_of(
+                        share.track, verdicts, lead + np.flatnonzero(odd)
+                    )
                 if self.explained_share:
                     odd |= (own_p <= self.explained_share) & (verdicts.status[lead:] == Status.NORMAL)
                 if explained and odd.any():
@@ -123,7 +128,7 @@ class Judge:
             scores[broken], status[broken], levels[broken] = np.nan, Status.INVALID, -1
             findings = findings.filter(~broken[findings["row"].to_numpy()])
         p_values[np.isnan(scores)] = np.nan
-        return Results(table, scores, p_values, status, levels, findings, rows, parts, judged, memory)
+        return Results(table, scores, p_values, status, levels, findings, rows, parts, judged, memory, kinds)
 
 
 def block_rows(model: Model) -> int | None:

@@ -28,7 +28,7 @@ class Notable:
         self._findings = _with_causes(
             model, results, [causes for pair in pairs if (causes := _causes(*pair))]
         )
-        self._model, self._results = model, results
+        self._model, self._results, self._alerts = model, results, pairs
         places = np.union1d(
             results.alarms, np.array([part.places[alert.row] for part, own in pairs for alert in own], int)
         )
@@ -57,13 +57,29 @@ class Notable:
         return self._findings["problem"].gather(self._firsts).is_in(["value", "window", "shift"]).to_numpy()
 
     @cached_property
+    def kinds(self) -> list[str]:
+        """The fault that each row resembles; empty for an untaught model."""
+        if not (kinds := self._results.kinds):
+            return []
+        codes = kinds.codes.copy()
+        # A row may stand out without being an alarm, and then has not been named yet.
+        for part, alerts in self._alerts:
+            for row in (alert.row for alert in alerts if codes[part.places[alert.row]] < 0):
+                end = len(part.followed.track) - len(part.places) + row + 1
+                track = part.followed.track[max(end - part.model.lookback, 0) : end]
+                last = np.array([len(track) - 1])
+                codes[part.places[row]] = part.model.kinds_of(track, part.model.judge(track), last)[0]
+        return [kinds.names[code] for code in codes[self.places].tolist()]
+
+    @cached_property
     def _lists(self) -> dict[str, list[Any]]:
         return self._findings.to_dict(as_series=False)
 
     def account(self, index: int) -> Account:
         lines, lists = range(self._firsts[index], self._ends[index]), self._lists
         causes = tuple({key: _plain(lists[key][line]) for key in CAUSE_FIELDS} for line in lines)
-        return Account("; ".join(lists["phrase"][line] for line in lines), causes, causes[0]["problem"])
+        reason = "; ".join(lists["phrase"][line] for line in lines)
+        return Account(reason, causes, causes[0]["problem"], self.kinds[index] if self.kinds else None)
 
 
 def _plain(value: Any) -> Any:

@@ -9,14 +9,30 @@ import numpy as np
 import polars as pl
 
 from immuno_cli.columns.rows import Rows
+from immuno_cli.columns.schema import KIND_COLUMN
 from immuno_cli.columns.table import Table
 from immuno_cli.model.cuts import LEVELS
+from immuno_cli.model.kinds import UNKNOWN
 from immuno_cli.model.model import Status
 from immuno_cli.model.parts import AnyMemory, Part
 from immuno_cli.numeric.arrays import Floats, Ints
 from immuno_cli.stored import stored
 
 Source = TypeVar("Source", bound=Table | None, covariant=True)
+
+
+@dataclass(frozen=True)
+class Kinds:
+    """The fault that each alarm resembles."""
+
+    # The taught ones, and last the word for none of them.
+    names: tuple[str, ...]
+    # An index into the names; -1 for a row that is no alarm.
+    codes: Ints
+
+    @classmethod
+    def none(cls, taught: tuple[str, ...], count: int) -> "Kinds | None":
+        return cls((*taught, UNKNOWN), np.full(count, -1)) if taught else None
 
 
 @dataclass(frozen=True)
@@ -35,6 +51,8 @@ class Results(Generic[Source]):
     judged: Sequence[Sequence[tuple[Ints, Floats]]]
     # The series as they stand after these rows.
     memory: AnyMemory
+    # None unless the model has been taught.
+    kinds: Kinds | None = None
 
     @property
     def values(self) -> Floats:
@@ -66,8 +84,8 @@ class Results(Generic[Source]):
         return self.findings["column"].gather(first[named.searchsorted(self.alarms)])
 
     def columns(self) -> pl.DataFrame:
-        """The five result columns."""
-        return pl.DataFrame(
+        """The five result columns, and the sixth of a taught model."""
+        columns = pl.DataFrame(
             {
                 "anomaly_score": self.scores,
                 "anomaly_p": self.p_values,
@@ -77,6 +95,10 @@ class Results(Generic[Source]):
             },
             nan_to_null=True,
         )
+        if not self.kinds:
+            return columns
+        codes = np.where(self.status == Status.ANOMALY, self.kinds.codes, -1)
+        return columns.with_columns(pl.Series(KIND_COLUMN, [None, *self.kinds.names]).gather(codes + 1))
 
 
 @stored("totals")

@@ -149,6 +149,9 @@ class Walk:
         incident.level = max(incident.level, *notable.levels[indexes].tolist())
         blamed = Counter(notable.leading_columns[index] for index in indexes.tolist())
         incident.blamed = dict(Counter(incident.blamed) + blamed)
+        if notable.kinds:
+            kinds = Counter(notable.kinds[index] for index in indexes.tolist())
+            incident.kinds = dict(Counter(incident.kinds) + kinds)
         # A constant that has changed once is no worse for staying so.
         novel = incident.at_peak and incident.at_peak.problem == "novel"
         incident.long = self.remembers and incident.alarms >= _LONG and not novel

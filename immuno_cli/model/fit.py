@@ -28,6 +28,7 @@ from immuno_cli.model.guards import Guards, Readings, turning_down
 from immuno_cli.model.hindsight import Hindsight
 from immuno_cli.model.indifference import Indifference
 from immuno_cli.model.model import Folds, Model
+from immuno_cli.model.normals import NormalSample
 from immuno_cli.model.norms import Norms
 from immuno_cli.model.preparation import Prepared, prepare
 from immuno_cli.model.recipe import Recipe
@@ -72,6 +73,7 @@ class _Fold:
     generation: Generation
     views: Floats
     readings: Readings
+    points: Floats
 
 
 def fit_model(rows: Rows, schema: Schema, recipe: Recipe, jobs: int = 1) -> Fitted:
@@ -170,8 +172,10 @@ def _fit(
                     else None
                 )
                 guards = Guards.fit(track, learned, schema.categorical, relations)
-            views = detectors.score(points[held])
-            return _Fold(features, detectors, guards, generation, views, guards.read(track, schema, held))
+            views, readings = detectors.score(points[held]), guards.read(track, schema, held)
+            return _Fold(
+                features, detectors, guards, generation, views, readings, points[held].astype(np.float32)
+            )
 
     pairs = _pairs(rows, track, recipe, rng)
     held_rows = np.concatenate([rows[:0], *(held for _, held in pairs)])
@@ -195,6 +199,11 @@ def _fit(
             excursions = Hindsight.fit(shown, norms, alone, sound=np.setdiff1d(rows, held_rows[~normal]))
 
     points = final.features.points(inputs, track)
+    normals = None
+    if recipe.vetted and len(held_rows) > 1:
+        # Summaries are whitened, which flatters the rows that it was fitted on. The folds' are of unseen rows.
+        unseen = np.vstack([fold.points for fold in (held_out if final.features.summarised else [final])])
+        normals = NormalSample.of(track.values, schema.categorical, held_rows, unseen, scores)
     tolerance = Tolerance.none(points[at_most(_MOST_FOR_METRIC, rows, rng)], final.features.summarised)
     # To a scan, a rare mode is among the things to be found.
     modes = screening.modes if screening and recipe.vetted else ()
@@ -228,6 +237,7 @@ def _fit(
         outage_limit=prepared.outage_limit,
         norms=norms,
         excursions=excursions,
+        normals=normals,
         window_expectation=Expectation.fit(points[rows], rng) if recipe.window_rows > 1 else None,
     )
     if not recipe.vetted:

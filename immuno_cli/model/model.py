@@ -19,10 +19,13 @@ from immuno_cli.model.folds import fold_by_content, fold_by_place
 from immuno_cli.model.guards import Guards, Readings
 from immuno_cli.model.hindsight import Hindsight
 from immuno_cli.model.indifference import Indifference
+from immuno_cli.model.kinds import nearest_kinds, signatures
+from immuno_cli.model.normals import NormalSample
 from immuno_cli.model.norms import Norms
 from immuno_cli.model.rates import Rates
 from immuno_cli.model.rhythm import Rhythm
 from immuno_cli.model.shifts import LENGTHS
+from immuno_cli.model.taught import Taught, symptoms_of
 from immuno_cli.model.tolerance import Tolerance
 from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Floats, Ints
@@ -86,7 +89,7 @@ class Folds:
 @stored("model")
 @dataclass(frozen=True)
 class Model:
-    # The same for a trained model and for those that `accept` makes of it, so that they share a state.
+    # The same for a trained model and for those that `accept` and `teach` make of it: they share a state.
     id: str
     schema: Schema
     # Whether rows are a series, and the longest step in time that is no gap in it.
@@ -112,6 +115,9 @@ class Model:
     excursions: Excursions | Hindsight | None = None
     fleet: Fleet | None = None
     folds: Folds | None = None
+    # What `teach` needs, and what it adds.
+    normals: NormalSample | None = None
+    taught: Taught | None = None
     # A record for people, which judging never reads.
     settings: dict[str, Any] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
@@ -145,6 +151,27 @@ class Model:
     def levels(self, scores: Floats) -> Ints:
         return self.cut.level_starts(self.calibration).searchsorted(scores)
 
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """The names of the taught faults."""
+        return self.taught.names if self.taught else ()
+
+    def kinds_of(self, track: Track, verdicts: Verdicts, rows: Ints) -> Ints:
+        """For each of the rows, the index of the fault that it resembles; one past the last for none."""
+        assert self.taught
+        found = self.signatures(verdicts.points[rows])
+        return nearest_kinds(self.taught.kinds, found, self.symptoms(track, verdicts, rows))
+
+    def signatures(self, points: Floats) -> Floats:
+        assert self.normals
+        return signatures(
+            self.tolerance.metric.whiten(points - self.normals.centre), self.features.summarised
+        )
+
+    def symptoms(self, track: Track, verdicts: Verdicts, rows: Ints) -> Ints:
+        over = verdicts.guards[:, rows] > self.threshold
+        return symptoms_of(track, verdicts.readings, over, rows, self.schema.categorical)
+
     def judge(self, track: Track) -> Verdicts:
         """Judge each row of the track. Rows that look back to before the track are not judged rightly."""
         verdicts = self._verdicts(track)
@@ -169,6 +196,8 @@ class Model:
         # Without a full window or any reading, only a guard can speak.
         scores[early | empty] = -np.inf
         scores = np.maximum(scores, guards.max(axis=0))
+        if self.taught:
+            self.taught.rescore(scores, points, ~(early | empty) & (trust == 1))
         values = track.values
         if len(tolerated := self.tolerance.apply(scores, points, guards)):
             values = values.copy()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from immuno_cli.model.guards import Guard
-from immuno_cli.numeric.arrays import Floats, Ints, squared_norms
+from immuno_cli.numeric.arrays import Floats, Ints, Mask, squared_norms
 from immuno_cli.numeric.covariance import Covariance
 from immuno_cli.numeric.distances import euclidean, squared_distances, tiles
 from immuno_cli.stored import shaped, stored
@@ -53,6 +53,22 @@ class Tolerance:
             radii=np.append(self.radii, np.maximum(bridging, self.least_radius)),
             ceilings=np.append(self.ceilings, np.full(len(points), ceiling)),
             allowances=np.vstack([self.allowances, allowances]),
+        )
+
+    def covering(self, points: Floats) -> Mask:
+        """Which neighbourhoods hold any of the points."""
+        points, found = self.metric.whiten(points), np.zeros(len(self), bool)
+        for tile in tiles(len(points), len(self)):
+            found |= (squared_distances(points[tile], self.centres) <= self.radii**2).any(axis=0)
+        return found
+
+    def keeping(self, kept: Mask | slice) -> "Tolerance":
+        return replace(
+            self,
+            centres=self.centres[kept],
+            radii=self.radii[kept],
+            ceilings=self.ceilings[kept],
+            allowances=self.allowances[kept],
         )
 
     def apply(self, scores: Floats, points: Floats, guards: Floats) -> Ints:

@@ -53,3 +53,18 @@ def _ranked(values: Floats) -> Floats:
 def medians(values: Floats) -> Floats:
     lower, upper = middles(values)
     return lower / 2 + upper / 2
+
+
+def evenly(most: int, count: int) -> Ints:
+    """The places of at most so many of `count` rows, spread over all of them."""
+    return np.arange(count) if count <= most else np.arange(most) * count // most
+
+
+def stretches_held_out(count: int, gap: int, folds: int = 5) -> list[tuple[Ints, Ints]]:
+    """Pairs of places to learn from and a stretch to hold out, `gap` apart. Those without the former go."""
+    places = np.arange(count)
+    pairs = [
+        (places[(places < held[0] - gap) | (places > held[-1] + gap)], held)
+        for held in np.array_split(places, min(folds, count))
+    ]
+    return [pair for pair in pairs if len(pair[0])]

@@ -3,11 +3,15 @@
 import numpy as np
 import polars as pl
 
-from immuno_cli.columns.schema import ALL_RESULT_COLUMNS, column_key
+from immuno_cli.columns.schema import ALL_RESULT_COLUMNS, KIND_COLUMN, RESULT_COLUMNS, column_key
 from immuno_cli.columns.table import column_text, find_columns
 from immuno_cli.reading.blocks import Block
+from immuno_cli.reading.head import split_head
 from immuno_cli.reading.layout import Layout
 from immuno_cli.reading.records import SPACES, as_record, quoted, quoted_cells
+
+# Enough for a first row, whose cells may hold line breaks.
+_TOP_LINES = 50
 
 
 def without_results(layout: Layout) -> Layout:
@@ -28,12 +32,26 @@ def csv_cells(block: Block, added: pl.DataFrame, layout: Layout, decimal_comma: 
     if decimal_comma:
         figures = pl.col("anomaly_score", "anomaly_p").cast(pl.String).str.replace(".", ",", literal=True)
         added = added.with_columns(quoted_cells(figures, layout.delimiter))
-    reasons = added["anomaly_reason"]
-    # Most rows have no reason, and need not be searched.
-    if len(rows := reasons.is_not_null().arg_true()):
-        safe = reasons.gather(rows).to_frame().select(quoted_cells(inert(pl.first()), layout.delimiter))
-        reasons = reasons.clone().scatter(rows, safe.to_series())
-    return pl.DataFrame([text.alias("text"), *added.get_columns()[:-1], reasons])
+    texts = (added[name] for name in ("anomaly_reason", KIND_COLUMN) if name in added.columns)
+    added = added.with_columns(_safe(cells, layout.delimiter) for cells in texts)
+    return pl.DataFrame([text.alias("text"), *added.get_columns()])
+
+
+def has_kinds(top: bytes, layout: Layout) -> bool:
+    """Whether the output that starts with these bytes has the sixth result column."""
+    text = top.decode(errors="replace")
+    if layout.header is not None:
+        return f"{RESULT_COLUMNS[-1]}{layout.delimiter}{KIND_COLUMN}\n" in text
+    rows = split_head(text.splitlines(keepends=True)[:_TOP_LINES], layout.delimiter, final=True)
+    return bool(rows) and len(rows[0].cells) > layout.width + len(RESULT_COLUMNS)
+
+
+def _safe(cells: pl.Series, delimiter: str) -> pl.Series:
+    """Cells that hold users' text. Most are empty, and need not be searched."""
+    if not len(rows := cells.is_not_null().arg_true()):
+        return cells
+    safe = cells.gather(rows).to_frame().select(quoted_cells(inert(pl.first()), delimiter))
+    return cells.clone().scatter(rows, safe.to_series())
 
 
 def inert(cell: pl.Expr) -> pl.Expr:

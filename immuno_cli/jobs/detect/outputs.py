@@ -13,12 +13,17 @@ from immuno_cli.atomic import copy_access, is_stream, open_stream, put_in_place,
 from immuno_cli.errors import ImmunoError, is_closed_pipe
 from immuno_cli.jobs.detect.packing import is_packed, packing
 
+# Enough for the header of the widest table.
+_TOP_BYTES = 2**19
+
 
 class Output:
     """Bytes that are passed on at once, and cannot be taken back."""
 
     # Whether it holds rows of earlier runs.
     continued = False
+    # If so, its first bytes.
+    top = b""
     # Where the rows go until they may replace an older file.
     draft: Path | None = None
     # Whether an older file is replaced at the end.
@@ -60,7 +65,7 @@ class GrowingFile(Output):
         super().__init__(stream, name)
         self._path = Path(name).resolve()
         self._start = min(known_sizes.get(str(self._path), self._size()), self._size())
-        self.continued = self._start > 0
+        self.continued, self.top = self._start > 0, self._read(0, min(self._start, _TOP_BYTES))
         # Where this run's next byte belongs. It lags behind the file's end while the two agree.
         self._place = self._start
         sync_folder(self._path.parent)

@@ -88,11 +88,9 @@ class Detection:
         # Without --incidents this is standard output, and nothing is written to it.
         event_sizes = state.output_sizes if job.state or job.live else None
         self.events = stack.enter_context(open_output(job.incidents, event_sizes, job.live))
-        self.formatter = (
-            Formatter(job.form, model.schema, job.only_anomalies, job.colour) if job.form else None
-        )
+        self.formatter = Formatter(job.form, model, job.only_anomalies, job.colour) if job.form else None
         if self.formatter and self.output.continued:
-            self.formatter.continue_after(state.output_layout)
+            self.formatter.continue_after(state.output_layout, self.output.top)
         # If this run is killed, the next must know where its output began.
         if job.state and state.output_sizes != self.output.sync() | self.events.sync():
             self._save_state()
