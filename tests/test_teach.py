@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from helpers import ROOT, normal_table, run, sensor_log, write
+from helpers import ROOT, SAMPLES, normal_table, run, sensor_log, write
 from operations import events, json_lines, log_model
 
 from immuno_cli import AnomalyDetector, limits, load
@@ -100,6 +100,13 @@ def test_teaching_again_adds_kinds_and_examples():
 def test_faults_in_one_direction_are_told_apart_by_size():
     model = detector().teach(pl.concat([wide(5, 1, a=8), wide(5, 2, a=80)]), ["small"] * 5 + ["large"] * 5)
     assert named(model, wide(50, 3, a=9), "small") > 0.9 and named(model, wide(50, 4, a=70), "large") > 0.9
+
+
+def test_many_examples_part_kinds_that_lie_close_together():
+    iris = pl.read_csv(SAMPLES / "iris.csv")
+    rows = iris.drop("species")
+    model = AnomalyDetector(max_detectors=20).fit(rows[:50]).teach(rows[50::2], iris["species"][50::2])
+    assert (model.explain(rows[51::2])["anomaly_kind"] == iris["species"][51::2]).mean() > 0.88
 
 
 def test_a_long_log_makes_a_model_of_bounded_size_and_its_normal_rows_are_not_learned():

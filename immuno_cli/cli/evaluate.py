@@ -84,7 +84,7 @@ def evaluate(model: ModelPath, data: DataPaths = None, *, options: Options) -> N
     ]
     show_table(lines + [(title, f"{figures[key]:,}") for title, key in counts.items()], left=1)
     if fitted.kinds:
-        _show_confusion(figures["confusion"])
+        _show_confusion(found.of_kinds["confusion"])
 
 
 def _show_confusion(confusion: dict[str, dict[str, int]]) -> None:

@@ -201,7 +201,7 @@ def _fit(
     points = final.features.points(inputs, track)
     normals = None
     if recipe.vetted and len(held_rows) > 1:
-        # Summaries are whitened, which flatters the rows that it was fitted on. The folds' are of unseen rows.
+        # Summaries are whitened, which flatters the rows that were learned. The folds' are of unseen rows.
         unseen = np.vstack([fold.points for fold in (held_out if final.features.summarised else [final])])
         normals = NormalSample.of(track.values, schema.categorical, held_rows, unseen, scores)
     tolerance = Tolerance.none(points[at_most(_MOST_FOR_METRIC, rows, rng)], final.features.summarised)

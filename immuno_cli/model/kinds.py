@@ -19,7 +19,7 @@ NO_SYMPTOM = 0
 _SIZE_WEIGHT = 0.15
 # Every step makes a window restless, up or down, so its deviations say less than its means.
 _UNREST_WEIGHT = 0.5
-# The scatter that every kind has, over all features together, beside that of its examples.
+# The scatter that any kind is granted, over all features together, however alike its examples are.
 _LEAST_SCATTER = 0.1
 # Misfits are squared distances between unit vectors: 1 is an angle of 60°. A kind reaches this far, a kind of
 # one example further, and any kind as far as nearly all of its own held-out examples lie.
@@ -44,17 +44,23 @@ class Shape:
     centre: Floats = shaped("width")
 
     @classmethod
-    def fit(cls, examples: Floats) -> "Shape":
-        centre, floor = examples.mean(axis=0), _LEAST_SCATTER / examples.shape[1]
-        return cls(Covariance.fit(examples - centre, floor, min(len(examples), _MOST_AXES)), centre)
+    def fit(cls, examples: Floats, window: int) -> "Shape":
+        count, width = examples.shape
+        # The more examples there are for each feature, the more their own scatter can be believed.
+        floor = _LEAST_SCATTER / width * min(width * window / count, 1) ** 2
+        centre = examples.mean(axis=0)
+        return cls(Covariance.fit(examples - centre, floor, min(count, _MOST_AXES)), centre)
 
     def misfits(self, found: Floats) -> Floats:
         """The squared distance, in which the ways that the examples differ from each other count less."""
-        return squared_norms(self.scatter.whiten(found - self.centre)) * _LEAST_SCATTER / len(self.centre)
+        floor, own = _LEAST_SCATTER / len(self.centre), self.scatter
+        lenient = Covariance(max(own.rest, floor), own.axes, np.maximum(own.variances, floor))
+        return squared_norms(lenient.whiten(found - self.centre)) * floor
 
-    def costs(self, misfits: Floats) -> Floats:
+    def costs(self, found: Floats) -> Floats:
         """Rises as the likelihood falls, so that of two kinds that fit, the narrower one wins."""
-        return misfits / _LEAST_SCATTER + self.scatter.mean_log_variance()
+        squares = squared_norms(self.scatter.whiten(found - self.centre))
+        return squares / len(self.centre) + self.scatter.mean_log_variance()
 
 
 @stored("kind")
@@ -73,17 +79,19 @@ class Kind:
         """`found` has the signatures of the points."""
         reach = _REACH + (_LONE_REACH - _REACH) * min(window / len(points), 1) ** 0.5
         if pairs := stretches_held_out(len(points), window - 1):
-            own = np.concatenate([Shape.fit(found[learned]).misfits(found[held]) for learned, held in pairs])
+            own = np.concatenate(
+                [Shape.fit(found[learned], window).misfits(found[held]) for learned, held in pairs]
+            )
             reach = float(np.clip(np.quantile(own, _OWN_SHARE), reach, _MOST_REACH))
         seen, counts = np.unique(symptoms, return_counts=True)
         usual = seen[counts >= _SYMPTOM_SHARE * counts.max()]
-        return cls(Shape.fit(found), reach, usual, points.astype(np.float32), symptoms)
+        return cls(Shape.fit(found, window), reach, usual, points.astype(np.float32), symptoms)
 
 
 def nearest_kinds(kinds: Sequence[Kind], found: Floats, symptoms: Ints) -> Ints:
     """For each signature, the index of its kind; one past the last where it resembles none."""
     misfits = np.array([kind.shape.misfits(found) for kind in kinds])
-    costs = np.array([kind.shape.costs(own) for kind, own in zip(kinds, misfits, strict=True)])
+    costs = np.array([kind.shape.costs(found) for kind in kinds])
     reaches = np.array([kind.reach if NO_SYMPTOM in kind.usual_symptoms else -1 for kind in kinds])
     by_symptom = np.array([np.isin(symptoms, kind.usual_symptoms) for kind in kinds]) & (
         symptoms != NO_SYMPTOM

@@ -160,5 +160,5 @@ class Recall:
         top = self.usual.figures[-1]
         least = self.usual.of(np.minimum(usual, top)) - np.log(_MOST_DOUBT)
         scores = self.usual.figure_at(np.maximum(self.together.of(total), least))
-        # No threshold lies past all normal rows. There the usual score keeps its size, and the rest adds to it.
+        # No threshold lies past all normal rows. There the usual score keeps its size, and is added to.
         return np.minimum(scores, top) + _STRETCH * np.maximum(scores - top, 0) + np.maximum(usual - top, 0)
