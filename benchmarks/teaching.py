@@ -35,19 +35,20 @@ def taught(detector, rows, labels):
 
 
 def one_table(path, seed, count, algorithms, peers):
-    """For each method: ROC AUC, average precision, and false alarms where there are 1,000 training rows."""
+    """For each method: AUC, AP, false alarms given 1,000 training rows, and whether it refused to learn."""
     train, test, anomalous = split(path, seed, dirty=False)
     moved = np.flatnonzero(anomalous)[: min(count, anomalous.sum() // 2)]
     examples, test, anomalous = test[moved], np.delete(test, moved, axis=0), np.delete(anomalous, moved)
 
-    def figures(scores, threshold=None):
+    def figures(scores, threshold=None, refused=np.nan):
         rate = np.nan if threshold is None or len(train) < 1_000 else (scores[~anomalous] > threshold).mean()
-        return roc_auc_score(anomalous, scores), average_precision_score(anomalous, scores), rate
+        return roc_auc_score(anomalous, scores), average_precision_score(anomalous, scores), rate, refused
 
     for name in algorithms:
         plain = AnomalyDetector(name, window=1).fit(train)
         yield f"{name}, untaught", figures(plain.anomaly_score(test), -plain.offset_)
-        yield f"{name}, taught", figures(taught(plain, examples, "fault").anomaly_score(test), -plain.offset_)
+        model = taught(plain, examples, "fault")
+        yield f"{name}, taught", figures(model.anomaly_score(test), -plain.offset_, model is plain)
     rows = np.vstack([train, examples])
     for name, peer in peers.items():
         fitted = peer(class_weight="balanced", random_state=0).fit(rows, np.arange(len(rows)) >= len(train))
@@ -63,17 +64,19 @@ def tables(folder, seeds, count, algorithms, peers):
                 results[method].append(figures)
     rows = []
     for method, found in results.items():
-        own = np.reshape(found, (seeds, -1, 3))
-        pairs = [*(own[0, part[used]] for part in parts(len(paths))), own.reshape(-1, 3)]
+        own = np.reshape(found, (seeds, -1, 4))
+        pairs = [*(own[0, part[used]] for part in parts(len(paths))), own.reshape(-1, 4)]
         rates = own[..., 2][~np.isnan(own[..., 2])]
         rows.append(
             [
                 method,
                 *("{:.3f} / {:.3f}".format(*pair[:, :2].mean(axis=0)) for pair in pairs),
                 f"{rates.mean():.2%} / {rates.max():.2%}" if len(rates) else "",
+                f"{own[..., 3].mean():.0%}" if method.endswith(", taught") else "",
             ]
         )
-    print_table([f"{count} examples", *PARTS, f"All, {seeds} splits", "False alarms, mean / worst"], rows)
+    header = [f"Examples: {count}", *PARTS, f"All, {seeds} splits", "False alarms, mean / worst", "Refused"]
+    print_table(header, rows)
 
 
 def summaries(frame):

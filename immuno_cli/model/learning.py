@@ -61,7 +61,9 @@ def telling(model: Model, seen: Seen) -> Mask:
         # Benjamini and Hochberg's rule: the more of them stand out, the less each has to.
         ranked = np.sort(surprises)[::-1]
         passing = ranked[np.exp(-ranked) <= _IMPURITY * np.arange(1, len(ranked) + 1) / len(ranked)]
-        return alarms | (surprises >= passing.min(initial=np.inf))
+        kept = alarms | (surprises >= passing.min(initial=np.inf))
+        # Labels on a series take in the rows around a fault. Those of a table are trusted if most hold.
+        return kept | (not model.ordered and kept.mean() > 0.5)
     counted = np.clip(len(scores) / model.window, 1, _MOST_COUNTED)
     differ = plain or alarms.mean() > 0.5 or surprises.mean() >= 1 + _ERRORS / np.sqrt(counted)
     return np.full(len(scores), differ)
