@@ -112,10 +112,10 @@ def written_alarms(table: Table) -> Mask | None:
 def _in_context(model: Model, rows: Rows, track: Track, written: Floats) -> Mask:
     """A row whose window has changed shows that in a changed score."""
     same = np.isnan(written) | np.isclose(written, model.judge(track).scores, rtol=1e-4)
-    if not model.taught:
-        return same
-    # Teaching changes scores too, and the rows may be from before it. Then their times must show no skip.
-    same |= np.isclose(written, replace(model, taught=None).judge(track).scores, rtol=1e-4)
+    # Teaching changes scores too, and these may be from before it.
+    if model.taught:
+        same |= np.isclose(written, replace(model, taught=None).judge(track).scores, rtol=1e-4)
+    # Whichever model wrote them, rows are neighbours if their times show no skip.
     if model.norms and model.norms.step:
         skips = ~(steps_before(rows) < _SKIP * model.norms.step)
         same |= track.sums(skips.astype(float), model.window - 1) == 0

@@ -23,7 +23,7 @@ _UNREST_WEIGHT = 0.5
 _LEAST_SCATTER = 0.1
 # Misfits are squared distances between unit vectors: 1 is an angle of 60°. A kind reaches this far, a kind of
 # one example further, and any kind as far as nearly all of its own held-out examples lie.
-_REACH, _LONE_REACH, _MOST_REACH = 0.3, 0.7, 1.0
+_REACH, _LONE_REACH, _MOST_REACH = 0.2, 0.7, 1.0
 _OWN_SHARE = 0.9
 _SYMPTOM_SHARE = 0.2
 _MOST_AXES = 128

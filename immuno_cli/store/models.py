@@ -43,5 +43,9 @@ def _check_parts_fit(model: Model, sizes: dict[str, int]) -> None:
         model.filler.expectation.surprises(verdicts.inputs)
         if model.window_expectation:
             model.window_expectation.surprises(verdicts.points)
+        if model.taught:
+            if not model.normals or not 0 < len(model.kinds) == len(model.taught.kinds):
+                raise ValueError("taught faults")
+            model.kinds_of(track, verdicts, np.zeros(1, int))
     if (model.window_expectation is None) != (model.window == 1):
         raise ValueError("window")
