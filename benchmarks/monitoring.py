@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from click.testing import CliRunner
 from common import arguments, print_table
 from joblib import Parallel, delayed
 from scoring import EventTally, NabTally, cloud_training_rows, nab_training_rows
-from typer.testing import CliRunner
 
 from immuno_cli.cli.main import app
 from immuno_cli.settings import ALGORITHMS

@@ -1,23 +1,36 @@
-"""The scripts that users write today: peer_scripts.py usual|tuned|fleet train|detect MODEL DATA [OUTPUT]"""
+"""The scripts that users write today: peer_scripts.py usual|tuned|fleet train|detect|scan MODEL DATA [OUTPUT]"""
 
 import sys
 
 import joblib
 
 
+def _numbers(frame):
+    return frame.select_dtypes("number").to_numpy()
+
+
 def usual_train(model, data):
     import pandas as pd
     from pyod.models.iforest import IForest
 
-    joblib.dump(IForest(contamination=0.01, random_state=0).fit(pd.read_csv(data).to_numpy()), model)
+    joblib.dump(IForest(contamination=0.01, random_state=0).fit(_numbers(pd.read_csv(data))), model)
 
 
 def usual_detect(model, data, output):
     import pandas as pd
 
     forest, frame = joblib.load(model), pd.read_csv(data)
-    scores = forest.decision_function(frame.to_numpy())
+    scores = forest.decision_function(_numbers(frame))
     frame.assign(score=scores, anomaly=scores > forest.threshold_).to_csv(output, index=False)
+
+
+def usual_scan(model, data, output):
+    import pandas as pd
+    from pyod.models.iforest import IForest
+
+    frame = pd.read_csv(data)
+    forest = IForest(contamination=0.01, random_state=0).fit(_numbers(frame))
+    frame.assign(score=forest.decision_scores_, anomaly=forest.labels_).to_csv(output, index=False)
 
 
 def tuned_train(model, data):

@@ -1,8 +1,10 @@
-"""Speed and memory beside the peers, on generated data. docs/speed.md gives the method."""
+"""Speed and memory beside the peers. docs/speed.md gives the method."""
 
 import contextlib
+import sys
 import tempfile
 import time
+from functools import partial
 from subprocess import PIPE, Popen
 
 import numpy as np
@@ -20,8 +22,10 @@ from timing import (
     cost,
     generated,
     ratio,
+    resampled,
     seconds,
     write_generated,
+    write_log,
 )
 
 from immuno_cli import AnomalyDetector
@@ -30,27 +34,97 @@ from immuno_cli.model.recipe import Recipe
 from immuno_cli.settings import resolve
 
 
-def processes(repeats):
-    for name, rows in (("train", 20_000), ("10", 10), ("1M", 1_000_000)):
-        write_generated(f"{name}.csv", rows, seed=rows)
-    seconds(
-        f"{IMMUNO} train train.csv -o m.npz",
-        *(f"{PEER} {kind} train {kind}.pkl train.csv" for kind in ("usual", "tuned")),
-        repeats=1,
+class Race:
+    """Whole processes, timed in turns. Each row of the result is a job beside one peer."""
+
+    def __init__(self, repeats):
+        self.repeats, self.rows = repeats, []
+
+    def run(self, title, own, before="true", **peers):
+        """`before` is run once for each round, and is not timed."""
+        commands = [f"{IMMUNO} {own}", *(f"{PEER} {line}" for line in peers.values())]
+        _, mine, *theirs = seconds(before, *commands, repeats=self.repeats)
+        for name, time_taken in zip(peers, theirs, strict=True):
+            self.rows.append(ratio(title, f"{name} script", mine, time_taken))
+            print(*self.rows[-1], file=sys.stderr)
+
+    def learn(self, data, *kinds):
+        seconds(
+            f"{IMMUNO} train {data} -o m.npz",
+            *(f"{PEER} {kind} train {kind}.pkl {data}" for kind in kinds),
+            repeats=1,
+        )
+
+    def train(self, title, data, kind="usual"):
+        self.run(f"`train`, {title}", f"train {data} -o x.npz", **{kind: f"{kind} train x.pkl {data}"})
+
+    def detect(self, title, data, *kinds, flags="", before="true"):
+        peers = {kind: f"{kind} detect {kind}.pkl {data} peer.csv" for kind in kinds}
+        self.run(f"`detect`, {title}", f"detect m.npz {data} -o own.csv {flags}", before, **peers)
+
+    def scan(self, title, data):
+        self.run(f"`scan`, {title}", f"scan {data} -o own.csv", usual=f"usual scan - {data} peer.csv")
+
+
+def tables(race, folder):
+    real = partial(resampled, folder / "cover.npz")
+    for name, make in (("generated", generated), ("real", real)):
+        for data, rows in (("train", 20_000), ("10", 10), ("1M", 1_000_000)):
+            make(rows, 10, rows).write_csv(f"{data}.csv")
+        race.learn("train.csv", "usual", "tuned")
+        race.detect(f"1M {name} rows", "1M.csv", "tuned", "usual")
+        for job in (race.train, race.scan):
+            job(f"1M {name} rows", "1M.csv")
+            job(f"20,000 {name} rows", "train.csv")
+    race.detect("10 rows", "10.csv", "usual")
+
+
+def wide(race, folder):
+    for title, make, columns, learned, judged in (
+        ("60 generated", generated, 60, 20_000, 200_000),
+        ("57 real", partial(resampled, folder / "spambase.npz"), 57, 20_000, 200_000),
+        ("100 real", partial(resampled, folder / "musk.npz"), 100, 20_000, 100_000),
+        ("1,500 generated", generated, 1_500, 2_000, 8_000),
+    ):
+        make(learned, columns, 1).write_csv("train.csv")
+        make(judged, columns, 2).write_csv("test.csv")
+        race.learn("train.csv", "tuned")
+        race.detect(f"{judged:,} rows of {title} columns", "test.csv", "tuned")
+        race.train(f"{learned:,} rows of {title} columns", "train.csv")
+
+
+def series(race, folder):
+    write_log("past.csv", 20_000, 10)
+    write_log("new.csv", 1_000_000, 10, 20_000)
+    race.learn("past.csv", "usual", "tuned")
+    race.detect("a series of 1M rows", "new.csv", "tuned", "usual")
+    for flags in ("--incidents events.jsonl", "--adapt 1d", "--state state.npz"):
+        race.detect(
+            f"that with `{flags.split()[0]}`",
+            "new.csv",
+            "tuned",
+            flags=flags,
+            before="rm -f own.csv state.npz",
+        )
+    # The script has no way to skip what it has judged, so it gets ten new rows.
+    write_log("10.csv", 10, 10)
+    idle = "detect m.npz new.csv -o own.csv --state state.npz"
+    race.run(
+        "`detect --state`, an idle run on that log", idle, usual="usual detect usual.pkl 10.csv peer.csv"
     )
-    for size in ("1M", "10"):
-        own, usual, tuned = seconds(
-            f"{IMMUNO} detect m.npz {size}.csv -o own.csv",
-            *(f"{PEER} {kind} detect {kind}.pkl {size}.csv {kind}.csv" for kind in ("usual", "tuned")),
-            repeats=repeats,
-        )
-        yield ratio(f"`detect`, {size} rows", "usual script", own, usual)
-        yield ratio(f"`detect`, {size} rows", "tuned script", own, tuned)
-    for size, data in (("1M", "1M.csv"), ("20,000", "train.csv")):
-        times = seconds(
-            f"{IMMUNO} train {data} -o big.npz", f"{PEER} usual train big.pkl {data}", repeats=repeats
-        )
-        yield ratio(f"`train`, {size} rows", "usual script", *times)
+    race.train("a series of 20,000 rows", "past.csv")
+    race.scan("a series of 1M rows", "new.csv")
+
+
+def fleet(race, folder):
+    write_log("past.csv", 2_000, 5, hosts=100)
+    write_log("new.csv", 2_000, 5, 2_000, hosts=100)
+    race.learn("past.csv", "fleet")
+    race.train("100 hosts", "past.csv", "fleet")
+    race.detect("100 hosts", "new.csv", "fleet")
+
+
+RACES = {job.__name__: job for job in (tables, wide, series, fleet)}
 
 
 def in_memory(repeats):
@@ -94,13 +168,17 @@ def v_detector(repeats, count=512):
     yield ratio("V-detector, scoring a row", "AISP", *1e6 * times / [len(rows), len(normal)], "µs")
 
 
-def memory():
-    """Peak memory and time at two sizes."""
-    write_generated("10M.csv", 10_000_000)
-    for job, command in (("`detect`", "detect m.npz"), ("`train`", "train -o big.npz")):
+def memory(folder):
+    """Peak memory and time at two sizes, on real rows."""
+    real = partial(resampled, folder / "cover.npz")
+    real(20_000, 10, 0).write_csv("train.csv")
+    for size, rows in (("1M", 1_000_000), ("10M", 10_000_000)):
+        write_generated(f"{size}.csv", rows, make=real)
+    seconds(f"{IMMUNO} train train.csv -o m.npz", repeats=1)
+    for command in ("detect m.npz", "train -o big.npz", "scan"):
         for source, line in (("file", "{0} {1}.csv"), ("pipe", "cat {1}.csv | {0}")):
             runs = [cost(line.format(f"{IMMUNO} {command}", size)) for size in ("1M", "10M")]
-            yield [f"{job}, {source}", *("{:.0f} MB, {:.1f} s".format(*run) for run in runs)]
+            yield [f"`{command.split()[0]}`, {source}", *("{:.0f} MB, {:.1f} s".format(*run) for run in runs)]
 
 
 def latency():
@@ -121,15 +199,19 @@ def latency():
 
 
 def main():
-    repeats = arguments(__doc__, data=False, repeats=5).repeats
+    given = arguments(__doc__, repeats=5, only=",".join([*RACES, "calls", "memory"]))
+    parts, race, real = given.only.split(","), Race(given.repeats), given.data.resolve() / "tables"
     compile_package()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        rows = list(processes(repeats))
-        with threadpool_limits(1):
-            rows += [*in_memory(repeats), *v_detector(repeats)]
-        print_table(["Job", "immuno", "Peer", "Peer's time", "Ratio"], rows)
-        print_table(["Peak memory and time", "1M rows", "10M rows"], memory())
-        print_table(["Live verdict, median", "Slowest"], latency())
+        for job in (RACES[part] for part in parts if part in RACES):
+            job(race, real)
+        if "calls" in parts:
+            with threadpool_limits(1):
+                race.rows += [*in_memory(given.repeats), *v_detector(given.repeats)]
+        print_table(["Job", "immuno", "Peer", "Peer's time", "Ratio"], race.rows)
+        if "memory" in parts:
+            print_table(["Peak memory and time", "1M rows", "10M rows"], memory(real))
+            print_table(["Live verdict, median", "Slowest"], latency())
 
 
 if __name__ == "__main__":

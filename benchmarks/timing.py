@@ -16,6 +16,7 @@ import immuno_cli
 
 IMMUNO = shlex.quote(str(Path(sys.executable).with_name("immuno")))
 PEER = shlex.join([sys.executable, str(Path(__file__).resolve().with_name("peer_scripts.py"))])
+MONDAY, STEP, DAY = 1_736_121_600, 300, 288
 # A small go-between reports the memory, since a child's peak starts at the size of the process it forks from.
 _PEAK = """
 import resource, subprocess, sys
@@ -36,12 +37,32 @@ def generated(rows, columns, seed):
     return pl.DataFrame(values.round(4), [f"x{index}" for index in range(columns)], orient="row")
 
 
-def write_generated(path, rows, columns=10, seed=1):
+def write_generated(path, rows, columns=10, seed=1, make=generated):
     with Path(path).open("wb") as stream:
         for start in range(0, rows, 500_000):
-            generated(min(500_000, rows - start), columns, [seed, start]).write_csv(
+            make(min(500_000, rows - start), columns, [seed, start]).write_csv(
                 stream, include_header=not start
             )
+
+
+def resampled(path, rows, columns, seed):
+    """Rows drawn from a real table. A little noise keeps them from being copies."""
+    with np.load(path) as data:
+        real, rng = data["X"][data["y"] == 0][:, :columns], np.random.default_rng(seed)
+    values = real[rng.integers(len(real), size=rows)] * rng.normal(1, 0.01, (rows, real.shape[1]))
+    return pl.DataFrame(values.round(4), [f"x{index}" for index in range(real.shape[1])], orient="row")
+
+
+def write_log(path, rows, columns, start=0, hosts=1):
+    """A row every five minutes from each host, which has its own levels. All follow the time of day."""
+    steps, host = np.divmod(np.arange(rows * hosts), hosts)
+    steps += start
+    levels = np.random.default_rng(0).uniform(0, 100, (hosts, columns))
+    values = generated(len(steps), columns, start).to_numpy() + levels[host]
+    log = pl.DataFrame((values + 10 * np.sin(2 * np.pi * steps / DAY)[:, None]).round(4))
+    names = {"host": "host-" + pl.Series(host).cast(pl.String)} if hosts > 1 else {}
+    times = pl.from_epoch(pl.Series(MONDAY + STEP * steps)).dt.strftime("%Y-%m-%d %H:%M:%S")
+    pl.DataFrame({"time": times} | names).hstack(log).write_csv(path)
 
 
 def compile_package():

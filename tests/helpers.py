@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from click.testing import CliRunner
 from scipy.signal import lfilter
-from typer.testing import CliRunner
 
 from immuno_cli.cli.main import app
 from immuno_cli.settings import ALGORITHMS as ALGORITHMS

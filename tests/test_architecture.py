@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tomllib
 from importlib.util import resolve_name
+from pathlib import Path
 
 import pytest
 from helpers import ROOT, run_process
@@ -79,13 +80,22 @@ def test_help_imports_no_numeric_library_and_fits_80_columns(command):
     arguments = [sys.executable, "-X", "importtime", "-m", "immuno_cli", *command.split(), "--help"]
     done = subprocess.run(arguments, env={"COLUMNS": "80"}, capture_output=True, encoding="utf-8", check=True)
     imported = {line.rpartition("|")[2].strip().split(".")[0] for line in done.stderr.splitlines()}
-    assert "typer" in imported and not imported & NUMERIC
+    assert "click" in imported and not imported & NUMERIC
     assert f"Usage: immuno {command}" in done.stdout
     assert max(map(len, done.stdout.splitlines())) <= 80
     # What is too wide is cut or wrapped, and an example must survive whole.
     assert "…" not in done.stdout
-    examples = COMMANDS[command].__doc__.partition("Examples:")[2].splitlines() if command else []
+    examples = COMMANDS[command].help.partition("Examples:")[2].splitlines() if command else []
     assert [line for line in map(str.strip, examples) if line not in done.stdout] == []
+
+
+def test_completion_is_installed_once_and_completes(tmp_path):
+    script = """immuno --install-completion && immuno --install-completion && . ~/.bashrc
+    COMP_WORDS=(immuno scan --to) COMP_CWORD=2; _immuno_completion immuno; echo "${COMPREPLY[@]}" """
+    places = {"HOME": str(tmp_path), "PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
+    done = subprocess.run(["bash", "-c", script], env=places, capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["--top", "--tolerance"]
+    assert (tmp_path / ".bashrc").read_text().count("immuno.sh") == 1
 
 
 def test_version():

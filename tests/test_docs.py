@@ -7,13 +7,11 @@ from pathlib import Path
 
 import pytest
 from helpers import ROOT, SAMPLES, run
-from typer.main import get_command
 
 from immuno_cli.cli.main import COMMANDS, app
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), SAMPLES / "README.md"])
 REFERENCE = ROOT / "docs/commands.md"
-APP = get_command(app)
 QUICK_COMPARE = ("--repeats", 1, "--max-detectors", 30, "--jobs", 1)
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # A call of another program, up to the end of its line, its code span or its part of a pipe.
@@ -57,16 +55,16 @@ def test_the_reference_gives_each_command_its_flags(name):
     shared = [part for part in ("learning-settings", "input-flags") if f"(#{part})" in own]
     text = "\n".join([own, *map(reference_section, shared)])
     listed = flags_in(" ".join(re.findall(r"^\| [^|]+|^`--[a-z-]+` is", text, re.MULTILINE)))
-    assert listed == flags_of(APP.commands[name]) - {"--config"}
+    assert listed == flags_of(app.commands[name]) - {"--config"}
 
 
 def test_the_reference_has_the_flags_of_no_single_command():
-    assert flags_of(APP) | {"--config", "--help"} <= flags_in(REFERENCE.read_text())
+    assert flags_of(app) | {"--config", "--help"} <= flags_in(REFERENCE.read_text())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=page_name)
 def test_every_flag_that_a_page_names_exists(page):
-    known = {"--help"}.union(*map(flags_of, [APP, *APP.commands.values()]))
+    known = {"--help"}.union(*map(flags_of, [app, *app.commands.values()]))
     assert flags_in(OTHER_PROGRAM.sub("", page.read_text())) - known == set()
 
 

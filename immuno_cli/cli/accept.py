@@ -1,7 +1,6 @@
 from typing import Annotated
 
-import typer
-
+from immuno_cli.cli.help_pages import Argument
 from immuno_cli.cli.options import READING, ModelPath, Options, command, reading_of, required
 from immuno_cli.errors import counted, printable
 
@@ -13,7 +12,7 @@ def accept(
     model: ModelPath,
     rows: Annotated[
         str,
-        typer.Argument(metavar="ROWS", help="Rows to accept, such as detect's output; - for standard input."),
+        Argument("rows", "ROWS", "Rows to accept, such as detect's output; - for standard input."),
     ],
     *,
     options: Options,

@@ -28,7 +28,7 @@ _OF_THE_TABLE = (*_COLUMN_SETTINGS, "normal_label")
 @command(
     "repeats", "sweep", "report", *SETTINGS, *READING, "jobs", "scheduler", formats=("table", "json", "csv")
 )
-def compare(data: DataPaths = None, *, options: Options) -> None:
+def compare(data: DataPaths, *, options: Options) -> None:
     """Split a labelled file, and compare methods on it over several seeds.
 
     \b

@@ -47,7 +47,7 @@ _HELPS = {
     formats=ROW_FORMATS,
     helps=_HELPS,
 )
-def detect(model: ModelPath, data: DataPaths = None, *, options: Options) -> int:
+def detect(model: ModelPath, data: DataPaths, *, options: Options) -> int:
     """Judge rows, and write each with its score, status and reason.
 
     \b

@@ -26,7 +26,7 @@ from immuno_cli.errors import printable
     formats=("table", "json"),
     helps={"false_alarm_rate": RATE_HELP},
 )
-def evaluate(model: ModelPath, data: DataPaths = None, *, options: Options) -> None:
+def evaluate(model: ModelPath, data: DataPaths, *, options: Options) -> None:
     """Measure a model against labelled rows.
 
     \b

@@ -1,16 +1,15 @@
 """Every flag, declared once. A command names those it takes, and each is a YAML key as well."""
 
-import inspect
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from keyword import iskeyword
 from typing import Annotated, Any
 
-import typer
+import click
 
 from immuno_cli import limits
+from immuno_cli.cli.help_pages import Argument, Command, Option
 from immuno_cli.cli.messages import ERROR, complain
 from immuno_cli.errors import ImmunoError, describe, is_closed_pipe
 from immuno_cli.jobs.compare.keys import EXPERIMENT_KEYS, parse_sweep
@@ -84,15 +83,15 @@ FLAGS = {item.name: Flag(**item.metadata) for item in fields(Settings) + fields(
 
 def command(
     *keys: str, formats: tuple[str, ...] = (), helps: Mapping[str, str] | None = None
-) -> Callable[..., Any]:
+) -> Callable[[Callable[..., int | None]], Command]:
     """Give a function these flags, as its `options`, and the one error handler."""
     keys = (*keys, *["format"] * bool(formats), "config")
     helps = {"format": f"Form of the output: {', '.join(formats)}.", **(helps or {})}
 
-    def decorate(run: Callable[..., int | None]) -> Callable[..., None]:
+    def decorate(run: Callable[..., int | None]) -> Command:
         def handled(**given: Any) -> None:
             try:
-                options = _options({key: given.pop(_identifier(key)) for key in keys}, formats)
+                options = _options({key: given.pop(key) for key in keys}, formats)
                 # Polars reads this when it is first imported. The other cores go to scoring.
                 os.environ.setdefault("POLARS_MAX_THREADS", str(max(options["jobs"] // 2, 1)))
                 status = run(**given, options=options)
@@ -106,33 +105,27 @@ def command(
                 else:
                     complain("interrupted" if isinstance(error, KeyboardInterrupt) else describe(error))
                     status = ERROR
-            raise typer.Exit(status or 0)
+            raise click.exceptions.Exit(status or 0)
 
-        arguments = [p for p in inspect.signature(run).parameters.values() if p.name != "options"]
-        parameters = [*arguments, *(_parameter(key, helps.get(key)) for key in keys)]
-        handled.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        handled.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        handled.__name__, handled.__doc__ = run.__name__, run.__doc__
-        return handled
+        hints = run.__annotations__.values()
+        arguments = [hint.__metadata__[0] for hint in hints if hasattr(hint, "__metadata__")]
+        parameters = [*arguments, *(_option(key, helps.get(key)) for key in keys)]
+        return Command(run.__name__, callback=handled, params=parameters, help=run.__doc__)
 
     return decorate
 
 
-def _identifier(key: str) -> str:
-    return f"{key}_" if iskeyword(key) else key
-
-
-def _parameter(key: str, text: str | None) -> inspect.Parameter:
+def _option(key: str, text: str | None) -> Option:
     flag = FLAGS[key]
-    option = typer.Option(
-        *flag.spelling or [spelled(key)],
+    spellings = [*(flag.spelling or [spelled(key)]), key]
+    return Option(
+        spellings,
+        flag.panel,
         help=text or flag.help,
-        metavar=flag.metavar or " ",
-        rich_help_panel=flag.panel,
-        show_default=False,
+        metavar=flag.metavar,
+        is_flag=not flag.metavar,
+        default=None,
     )
-    kind = Annotated[str | None, option] if flag.metavar else Annotated[bool | None, option]
-    return inspect.Parameter(_identifier(key), inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
 
 
 def _options(flags: Options, formats: tuple[str, ...]) -> Options:
@@ -178,18 +171,19 @@ def required(options: Options, key: str) -> Any:
     return options[key]
 
 
-def inputs(paths: list[str] | None) -> list[str]:
+def inputs(paths: Sequence[str]) -> list[str]:
     if not paths and os.isatty(0):
         raise ImmunoError("no data: name a file, or pipe one in")
-    return paths or ["-"]
+    return list(paths) or ["-"]
 
 
-ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model that train wrote.")]
+ModelPath = Annotated[str, Argument("model", "MODEL", "A model that train wrote.")]
 DataPaths = Annotated[
-    list[str] | None,
-    typer.Argument(
-        metavar="DATA",
-        help="CSV, JSON lines, Parquet or .xlsx files; standard input if none, or -.",
-        show_default=False,
+    Sequence[str],
+    Argument(
+        "data",
+        "[DATA]...",
+        "CSV, JSON lines, Parquet or .xlsx files; standard input if none, or -.",
+        nargs=-1,
     ),
 ]

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 ROW_FORMATS = ("csv", "jsonl", "parquet", "table")
 
 
-def job_of(model_path: str, data: list[str] | None, options: Options, keys: tuple[str, ...]) -> "Job":
+def job_of(model_path: str, data: Sequence[str], options: Options, keys: tuple[str, ...]) -> "Job":
     from immuno_cli.jobs.detect.job import Job
     from immuno_cli.jobs.detect.packing import form_of
 

@@ -30,7 +30,7 @@ _HELPS = {"label_column": "A column of labels, to be passed through unseen."}
 @command(
     "top", *_JOB, "fail_on_anomaly", "report", *SETTINGS, *READING, "jobs", formats=ROW_FORMATS, helps=_HELPS
 )
-def scan(data: DataPaths = None, *, options: Options) -> int:
+def scan(data: DataPaths, *, options: Options) -> int:
     """Find what is odd in one input, with no model and no clean period.
 
     \b

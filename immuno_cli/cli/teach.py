@@ -1,7 +1,6 @@
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from immuno_cli.cli.help_pages import Argument
 from immuno_cli.cli.options import READING, ModelPath, Options, command, reading_of, required
 from immuno_cli.errors import ImmunoError, counted, printable
 
@@ -15,8 +14,14 @@ _HELPS = {"output": "The new model file.", "label_column": "The column that name
 def teach(
     model: ModelPath,
     rows: Annotated[
-        list[str],
-        typer.Argument(metavar="ROWS", help="Rows of faults, such as detect's output; - for standard input."),
+        tuple[str, ...],
+        Argument(
+            "rows",
+            "ROWS...",
+            "Rows of faults, such as detect's output; - for standard input.",
+            nargs=-1,
+            required=True,
+        ),
     ],
     *,
     options: Options,

@@ -20,7 +20,7 @@ from immuno_cli.cli.options import (
     formats=("table", "json"),
     helps={"output": "Model file to write."},
 )
-def train(data: DataPaths = None, *, options: Options) -> None:
+def train(data: DataPaths, *, options: Options) -> None:
     """Learn from normal rows, and save a model.
 
     \b
