@@ -1,4 +1,4 @@
-"""The scripts that users write today: peer_scripts.py usual|tuned|fleet train|detect|scan MODEL DATA [OUTPUT]"""
+"""What users write today: peer_scripts.py usual|tuned|fleet train|detect|scan MODEL DATA [OUTPUT]"""
 
 import sys
 
