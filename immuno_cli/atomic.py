@@ -1,7 +1,6 @@
 """Writes that leave the old file whole until the new one is."""
 
 import os
-import secrets
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -23,7 +22,7 @@ def replacing(path: str | Path) -> Iterator[BinaryIO]:
             yield stream
         return
     target = Path(path).resolve()
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
     try:
         with draft.open("xb") as stream:
             copy_access(target, draft)

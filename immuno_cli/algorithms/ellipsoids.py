@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from immuno_cli.numeric.arrays import Floats, Rng, at_most
+from immuno_cli.numeric.arrays import Floats, Rng, at_most, squared_norms
 from immuno_cli.numeric.clusters import k_means
 from immuno_cli.numeric.covariance import Covariance
-from immuno_cli.numeric.distances import squared_distances, tiles
+from immuno_cli.numeric.distances import tiles
 from immuno_cli.stored import shaped, stored
 
 _RANK = 16
@@ -59,12 +59,19 @@ class Ellipsoids:
 
     def misfits(self, points: Floats) -> Floats:
         """(Squared radius + tail) × penalty, with one row an ellipsoid."""
-        points, (count, rank, width) = self.metric.whiten(points), self.axes.shape
-        along = self.axes.reshape(-1, width) @ points.T
+        (count, rank, _), metric = self.axes.shape, self.metric
+        along, towards, main = np.split(self._directions @ points.T, [count * rank, count * (rank + 1)])
         along -= self._centres_along
         along = along.reshape(count, rank, -1)
-        squares = squared_distances(self.centres, points) / self.rests[:, None]
+        lengths = squared_norms(points) / metric.rest + (1 / metric.variances - 1 / metric.rest) @ main**2
+        squares = (lengths - 2 * towards + squared_norms(self.centres)[:, None]) / self.rests[:, None]
         return (squares - np.einsum("krn,krn->kn", along, along) + _TAIL) * self.penalties[:, None]
+
+    @cached_property
+    def _directions(self) -> Floats:
+        """All that a point is measured along, in one product. Whitening these spares whitening the points."""
+        whitened = self.metric.whiten(np.vstack([*self.axes, self.centres]))
+        return np.vstack([whitened, self.metric.axes.T])
 
     @cached_property
     def _centres_along(self) -> Floats:
@@ -90,7 +97,7 @@ def best_fits(sets: Sequence[Ellipsoids], points: Floats) -> Floats:
     best = np.empty((len(sets), len(points)))
     # With few columns the polynomial takes a fraction of the work, and the sets share its terms.
     narrow = width <= _NARROW
-    for tile in tiles(len(points), width**2 if narrow else count * rank // 2, width):
+    for tile in tiles(len(points), width**2 if narrow else count * rank, width):
         terms = _terms(points[tile]) if narrow else None
         for index, one in enumerate(sets):
             misfits = one.misfits(points[tile]) if terms is None else one.polynomial @ terms

@@ -1,6 +1,7 @@
 """Self detectors: plain spheres, and the default blend of spheres and ellipsoids."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from immuno_cli.algorithms.protocol import SelfSet
 from immuno_cli.algorithms.ranks import RankScale
 from immuno_cli.numeric.arrays import Floats, Rng
 from immuno_cli.numeric.clusters import k_means
-from immuno_cli.numeric.distances import nearest, squared_distances, tiles
+from immuno_cli.numeric.distances import Centres, squared_distances, tiles
 from immuno_cli.stored import shaped, stored
 
 _REPERTOIRE_ROWS = 8
@@ -29,8 +30,12 @@ class Spheres:
         return len(self.centres)
 
     def score(self, points: Floats) -> Floats:
-        winners, squares = nearest(points, self.centres, self.handicaps)
+        winners, squares = self._ready.nearest(points)
         return np.sqrt(squares + self.handicaps[winners])[:, None]
+
+    @cached_property
+    def _ready(self) -> Centres:
+        return Centres.of(self.centres, self.handicaps)
 
 
 @stored("small-repertoires")

@@ -167,7 +167,8 @@ def _of_unread(model: Model, table: Table, values: Floats) -> pl.DataFrame:
 
 
 def _shown_names(model: Model) -> pl.Series:
-    return pl.Series([printable(column.title) for column in model.schema.columns])
+    titles = [column.title for column in model.schema.columns]
+    return pl.Series(titles if "".join(titles).isprintable() else list(map(printable, titles)))
 
 
 def _shown(model: Model, table: Table, rows: Ints, columns: Ints) -> pl.Series:

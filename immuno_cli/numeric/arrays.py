@@ -1,6 +1,6 @@
 """Array types, and small helpers."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
-Rng = np.random.Generator
+# Quoted, since judging need not load numpy.random.
+Rng: TypeAlias = "np.random.Generator"
 _SHORT = 8
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from immuno_cli.numeric.arrays import Floats, Ints, Rng, at_most
-from immuno_cli.numeric.distances import Search, squared_distances, tiles
+from immuno_cli.numeric.distances import Centres, lifted_about, squared_distances, tiles
 
 _LARGE_SHARE = 0.04
 # More rows for each centre would hardly move it.
@@ -33,14 +33,18 @@ def k_means(points: Floats, count: int, rng: Rng, rounds: int = 10) -> tuple[Flo
         return _means(points, labels), labels
     centres, sample = points[order[np.sort(first)[:count]]], points.take(order[: _ROWS_EACH * count], axis=0)
     origin = sample.mean(axis=0)
-    search, offsets = Search(sample, origin), (sample - origin).astype(np.float32)
-    labels = search.winners(centres)
+    lifted, offsets = lifted_about(origin, sample), (sample - origin).astype(np.float32)
+
+    def labels_by(centres: Floats) -> Ints:
+        return Centres.of(centres, origin=origin).winners(lifted)[: len(sample)]
+
+    labels = labels_by(centres)
     for _ in range(rounds):
         centres, before = origin + _means(offsets, labels), labels
-        if np.array_equal(labels := search.winners(centres), before):
+        if np.array_equal(labels := labels_by(centres), before):
             break
     if len(sample) < len(points):
-        labels = Search(points, origin).winners(centres)
+        labels = Centres.of(centres, origin=origin).winners(lifted_about(origin, points))[: len(points)]
     else:
         labels[order] = labels.copy()
     used = np.bincount(labels, minlength=len(centres)) > 0

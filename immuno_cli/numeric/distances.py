@@ -1,6 +1,7 @@
 """The one distance path: matrix products over tiles of rows, small enough to stay in the cache."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -41,30 +42,48 @@ def squared_distances(points: Floats, centres: Floats) -> Floats:
     return np.maximum(product, 0, out=product)
 
 
-class Search:
-    """Finds the nearest centres of points, in single precision for speed. `origin` lies among both."""
+@dataclass(frozen=True)
+class Centres:
+    """Made ready for a search in single precision, for the least (squared distance + offset) × factor."""
 
-    def __init__(self, points: Floats, origin: Floats) -> None:
-        self._count, self._origin = len(points), origin
-        self._lifted = _lift_points(points - origin, -(-len(points) // _ROW_GROUP) * _ROW_GROUP, np.float32)
+    places: Floats
+    origin: Floats
+    weights: Floats
 
-    def winners(self, centres: Floats, offsets: Floats | float = 0.0, factors: Floats | float = 1.0) -> Ints:
-        """For each point, the centre with the least (squared distance + offset) × factor."""
-        weights = _lift_centres(centres - self._origin)
+    @classmethod
+    def of(
+        cls,
+        places: Floats,
+        offsets: Floats | float = 0.0,
+        factors: Floats | float = 1.0,
+        origin: Floats | None = None,
+    ) -> "Centres":
+        origin = places.mean(axis=0) if origin is None else origin
+        weights = _lift_centres(places - origin)
         weights[-1] += offsets
-        weights = (weights * factors).astype(np.float32)
-        winners = np.empty(len(self._lifted), np.intp)
-        for tile in tiles(len(winners), *centres.shape):
-            (self._lifted[tile] @ weights).argmin(axis=1, out=winners[tile])
-        return winners[: self._count]
+        return cls(places, origin, (weights * factors).astype(np.float32))
+
+    def nearest(self, points: Floats) -> tuple[Ints, Floats]:
+        """Each point's winner, and the exact squared distance to it."""
+        winners = self.winners(lifted_about(self.origin, points))[: len(points)]
+        return winners, squared_norms(points - self.places.take(winners, axis=0))
+
+    def winners(self, lifted: Floats) -> Ints:
+        winners = np.empty(len(lifted), np.intp)
+        for tile in tiles(len(winners), *self.places.shape):
+            (lifted[tile] @ self.weights).argmin(axis=1, out=winners[tile])
+        return winners
+
+
+def lifted_about(origin: Floats, points: Floats) -> Floats:
+    """For centres of this origin, and with a few more rows."""
+    return _lift_points(points - origin, -(-len(points) // _ROW_GROUP) * _ROW_GROUP, np.float32)
 
 
 def nearest(
     points: Floats, centres: Floats, offsets: Floats | float = 0.0, factors: Floats | float = 1.0
 ) -> tuple[Ints, Floats]:
-    """The winners of a `Search`, and the exact squared distance to each."""
-    winners = Search(points, centres.mean(axis=0)).winners(centres, offsets, factors)
-    return winners, squared_norms(points - centres.take(winners, axis=0))
+    return Centres.of(centres, offsets, factors).nearest(points)
 
 
 def nearest_distance(points: Floats, centres: Floats) -> Floats:

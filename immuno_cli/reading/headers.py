@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress, takewhile
+from itertools import compress, filterfalse, islice, takewhile
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ from immuno_cli.reading.preamble import are_comments, are_repeats
 from immuno_cli.reading.records import SPACES, as_record, escaped, totals_pattern
 
 _NAMES_SOUGHT = 3
+_NUMBERED = re.compile(r"column_\d+")
 
 
 def no_data(records: pl.Series, layout: Layout) -> pl.Series:
@@ -68,9 +69,9 @@ def _layout_below(text: str, delimiter: str, last: Layout) -> Layout | None:
 
 def _naming(records: pl.Series, names: Sequence[str], delimiters: str) -> list[int]:
     """A quick search for the records that may have these names as cells."""
-    written = [name for name in names if not re.fullmatch(r"column_\d+", name)]
+    written = list(islice(filterfalse(_NUMBERED.fullmatch, names), _NAMES_SOUGHT))
     places, edge = np.arange(len(records) if written else 0), f'["{BOM}{"".join(map(escaped, delimiters))}]'
-    for name in written[:_NAMES_SOUGHT]:
+    for name in written:
         spelled = pl.escape_regex(name.replace('"', '""'))
         # The bare name is found many times faster, and leaves few records for the full pattern.
         for pattern in (spelled, f"(?:^|{edge}) *{spelled} *(?:$|{edge})"):

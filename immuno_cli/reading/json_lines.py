@@ -16,7 +16,7 @@ NOT_AN_OBJECT = "line cannot be read as a JSON object"
 _BLOCK_CELLS = 500_000
 _MOST_ALIKE_KEYS = 200
 # Values that are the same in CSV, but for a text's quotes.
-_PLAIN_VALUE = r'(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|true|false|null|"[^",\\]*")'
+_PLAIN_VALUE = r'(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|true|false|null|"[^",{\\]*")'
 # Numbers keep their text, so a cell never depends on other lines.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 
@@ -40,10 +40,16 @@ def layout_of(keys: Iterable[str], wanted: Sequence[str] = ()) -> Layout:
     return Layout(",", tuple(names), as_record(names, ","), len(names), skip=0, json=True)
 
 
-def convert(lines: pl.Series, layout: Layout, wanted: Sequence[str]) -> tuple[pl.Series, Layout]:
+def convert(
+    lines: pl.Series, layout: Layout, wanted: Sequence[str], keys_only: bool
+) -> tuple[pl.Series, Layout]:
     """A record for each line, or null if it is no object. Stops before a new key, with the wider layout."""
-    if (alike := _convert_alike(lines, layout.names)) is not None:
-        return alike, layout
+    if keys := _keys_of_all(lines, layout.names):
+        cuts = {f"{key}null": "," for key in keys[1:]} | dict.fromkeys(keys[1:], ",")
+        cuts = {f"{keys[0]}null": "", keys[0]: "", '"': ""} | cuts
+        return lines if keys_only else lines.str.replace_many(cuts, leftmost=True).str.strip_suffix(
+            "}"
+        ), layout
     names, known = layout.names, set(layout.names)
     records: list[str | None] = []
     for line in lines:
@@ -59,18 +65,20 @@ def convert(lines: pl.Series, layout: Layout, wanted: Sequence[str]) -> tuple[pl
     return pl.Series(records, dtype=pl.String), layout
 
 
-def _convert_alike(lines: pl.Series, names: Sequence[str]) -> pl.Series | None:
-    """Many times faster, if each line has just these keys, in order and with plain values."""
-    if lines.is_empty() or len(names) > _MOST_ALIKE_KEYS or any("," in name for name in names):
-        return None
+def _keys_of_all(lines: pl.Series, names: Sequence[str]) -> list[str]:
+    """What stands before each value, if each line has just these keys, in order and with plain values.
+
+    Cutting that out is many times faster than decoding.
+    """
+    if lines.is_empty() or len(names) > _MOST_ALIKE_KEYS or any("," in name or "{" in name for name in names):
+        return []
     space = " " if '": ' in lines[0] else ""
-    keys = [f",{space}{json.dumps(name, ensure_ascii=False)}:{space}" for name in names]
-    members = lines.str.replace(r"^\{", f",{space}")
+    keys = [
+        f"{f',{space}' if place else '{'}{json.dumps(name, ensure_ascii=False)}:{space}"
+        for place, name in enumerate(names)
+    ]
     pattern = "".join(pl.escape_regex(key) + _PLAIN_VALUE for key in keys)
-    if not (lines.str.starts_with("{") & members.str.contains(rf"^{pattern}\}}$")).all():
-        return None
-    cuts = {f"{key}null": "," for key in keys} | dict.fromkeys(keys, ",") | {'"': ""}
-    return members.str.replace_many(cuts, leftmost=True).str.strip_prefix(",").str.strip_suffix("}")
+    return keys if lines.str.contains(rf"^{pattern}\}}$").all() else []
 
 
 def _record(cells: Collection[str]) -> str:

@@ -51,7 +51,7 @@ class TableReader:
         self.position.decimal.doubts_point = bool(schema and schema.habits.decimal_comma)
         self._wanted = schema.names if schema else []
         self._can_look_ahead = position is None and is_regular_file(path)
-        self._unread, self._hint = b"", ""
+        self._unread, self._hint, self._scouting = b"", "", False
 
     def blocks(self, growing: bool = False) -> Iterator[Block]:
         """In a growing file a last line without a line end is taken to be half written, and left."""
@@ -151,6 +151,7 @@ class TableReader:
         if keys and self._can_look_ahead:
             # A header in the output must name the keys of all lines.
             scout = TableReader(self.path, self.reading, position=Position())
+            scout._scouting = True
             deque(scout.blocks(), maxlen=0)
             keys = list(scout.position.layout.names if scout.position.layout else keys)
             find_columns(self._wanted, keys, self.source)
@@ -173,7 +174,7 @@ class TableReader:
         """Up to the next new key."""
         self.position.decimal.mark = "."
         lines, faults = find_faults(split_lines(text), text)
-        records, below = json_lines.convert(lines.str.strip_prefix(BOM), layout, self._wanted)
+        records, below = json_lines.convert(lines.str.strip_prefix(BOM), layout, self._wanted, self._scouting)
         count = len(records)
         lines, faults = lines[:count], faults[:count]
         if len(bad := records.is_null().arg_true()):

@@ -28,6 +28,7 @@ from immuno_cli.settings import Reading
 STDIN = "-"
 _READ_BYTES = 3 * 2**16
 _BLOCK_BYTES = 6 * _READ_BYTES
+_SEEN_BYTES, _WIDE_BYTES = 2**14, 200
 _GATHER_SECONDS = 0.005
 _DAMAGE = (
     EOFError,
@@ -138,7 +139,7 @@ def gather(pieces: Iterator[bytes]) -> Iterator[bytes]:
         for first in waiting:
             block, size, deadline = [first], len(first), time.monotonic() + _GATHER_SECONDS
             # Wide rows get larger blocks, or each would hold too few to be worth its fixed costs.
-            most = _BLOCK_BYTES * (1 if first.count(b"\n", 0, 2**14) > 32 else 4)
+            most = _BLOCK_BYTES * (1 if first.count(b"\n", 0, _SEEN_BYTES) * _WIDE_BYTES > _SEEN_BYTES else 3)
             while size < most and waiting.has_more(deadline - time.monotonic()):
                 block.append(next(waiting))
                 size += len(block[-1])
