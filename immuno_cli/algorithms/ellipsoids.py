@@ -31,15 +31,10 @@ class Ellipsoids:
     penalties: Floats = shaped("count")
 
     @classmethod
-    def fit(cls, points: Floats, most: int, rng: Rng) -> "Ellipsoids":
-        count, width = int(np.clip(len(points) // _ROWS_EACH, 1, most)), points.shape[1]
-        # A first clustering gives the metric for the second.
-        rough = at_most(max(_ROUGH_ROWS, 20 * width), points, rng)
-        centres, labels = k_means(rough, count, rng, rounds=5)
-        residuals = rough - centres[labels]
-        metric = Covariance.fit(residuals, floor=0.2 * _mean_variance(residuals))
-        points = metric.whiten(points)
-        centres, labels = k_means(points, count, rng)
+    def fit(cls, points: Floats, metric: Covariance, most: int, rng: Rng) -> "Ellipsoids":
+        """Of points that the metric has whitened."""
+        width = points.shape[1]
+        centres, labels = k_means(points, _count(points, most), rng)
         residuals = points - centres[labels]
 
         pooled, sizes = _mean_variance(residuals), np.bincount(labels)
@@ -89,6 +84,18 @@ class Ellipsoids:
         coefficients = (offsets @ forms @ offsets.mT)[:, rows, columns] * np.where(rows == columns, 1, 2)
         coefficients[:, -1] += _TAIL
         return coefficients * self.penalties[:, None]
+
+
+def metric_within_clusters(points: Floats, most: int, rng: Rng) -> Covariance:
+    """A first, rough clustering gives the metric for the real one."""
+    rough = at_most(max(_ROUGH_ROWS, 20 * points.shape[1]), points, rng)
+    centres, labels = k_means(rough, _count(points, most), rng, rounds=5)
+    residuals = rough - centres[labels]
+    return Covariance.fit(residuals, floor=0.2 * _mean_variance(residuals))
+
+
+def _count(points: Floats, most: int) -> int:
+    return int(np.clip(len(points) // _ROWS_EACH, 1, most))
 
 
 def best_fits(sets: Sequence[Ellipsoids], points: Floats) -> Floats:

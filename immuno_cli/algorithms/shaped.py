@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from immuno_cli.algorithms.ellipsoids import Ellipsoids, best_fits
+from immuno_cli.algorithms.ellipsoids import Ellipsoids, best_fits, metric_within_clusters
 from immuno_cli.algorithms.protocol import SelfSet
 from immuno_cli.algorithms.ranks import RankScale
 from immuno_cli.numeric.arrays import Floats, Rng
@@ -82,7 +82,11 @@ def fit_shaped(self_set: SelfSet, most: int, rng: Rng) -> Shaped:
     points, ranks = self_set.points, RankScale.fit(self_set.points)
     worst, suspect = map(self_set.doubtful, _LEFT_OUT[self_set.vetted])
     each = min(_MOST_ELLIPSOIDS, most // 3)
-    lenient, strict = Ellipsoids.fit(points[~worst], each, rng), Ellipsoids.fit(points[~suspect], each, rng)
+    metric = metric_within_clusters(points[~suspect], each, rng)
+    whitened = metric.whiten(points)
+    lenient, strict = (
+        Ellipsoids.fit(whitened[~left_out], metric, each, rng) for left_out in (worst, suspect)
+    )
     room = most - len(lenient.centres) - len(strict.centres)
     if self_set.vetted:
         centres, labels = k_means(ranks.apply(points), room, rng, rounds=5)

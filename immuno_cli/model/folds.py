@@ -6,16 +6,16 @@ from immuno_cli.model.screening import most_faults
 from immuno_cli.numeric.arrays import Floats, Ints, Rng
 
 FOLDS = 5
-# Half of such a table teaches detectors about as much as all of it.
-_ENOUGH_FOR_HALVES = 16_000
+# Of a table. So many rows give a false alarm rate of 1% to within a tenth of itself.
+_ENOUGH_HELD_OUT = 8_000
 # Rows to learn from, and rows to hold out.
 Pair = tuple[Ints, Ints]
 
 
 def calibration_folds(rows: Ints, window: int, ordered: bool, rng: Rng) -> list[Pair]:
     """Neighbours in a series are alike, so its folds are contiguous, with a window's gap on each side."""
-    pairs, count = [], 2 if len(rows) >= _ENOUGH_FOR_HALVES and not ordered else min(FOLDS, len(rows))
-    for held in np.array_split(rows if ordered else rng.permutation(rows), count):
+    pairs, needed = [], FOLDS if ordered else max(-(-_ENOUGH_HELD_OUT * FOLDS // len(rows)), 2)
+    for held in np.array_split(rows if ordered else rng.permutation(rows), min(FOLDS, len(rows)))[:needed]:
         apart = (rows <= held[0] - window) | (rows >= held[-1] + window) if ordered else ~np.isin(rows, held)
         pairs.append((rows[apart], held))
     return pairs

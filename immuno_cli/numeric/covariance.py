@@ -72,8 +72,7 @@ def _main_axes(residuals: Floats, rank: int) -> tuple[Floats, Floats]:
         (len(sketch), min(rank + _SPARE_AXES, *sketch.shape)), np.float32
     )
     basis = np.linalg.qr(sketch.T @ basis).Q
-    for _ in range(2):
-        basis = np.linalg.qr(sketch.T @ (sketch @ basis)).Q
-    basis = np.linalg.qr(basis.astype(float)).Q
+    basis = np.linalg.qr(sketch.T @ (sketch @ basis)).Q
+    basis = np.linalg.qr((sketch.T @ (sketch @ basis)).astype(float)).Q
     sums, axes = _main_axes(residuals @ basis, rank)
     return sums, basis @ axes
