@@ -55,6 +55,13 @@ def put_in_place(draft: Path, target: Path) -> None:
     sync_folder(target.parent)
 
 
+def write_behind(stream: BinaryIO, size: int) -> None:
+    """Have the disk take the last so many bytes now, so that the last sync need not wait for them."""
+    # Linux starts to write what it is told is not needed. Pipes and other systems have no such thing.
+    with suppress(OSError, AttributeError):
+        os.posix_fadvise(stream.fileno(), stream.tell() - size, size, os.POSIX_FADV_DONTNEED)
+
+
 def sync_folder(folder: Path) -> None:
     """Make its new names outlast a power cut. Windows and some file systems cannot."""
     with suppress(OSError):

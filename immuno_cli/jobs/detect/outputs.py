@@ -9,12 +9,22 @@ from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from immuno_cli.atomic import copy_access, is_stream, open_stream, put_in_place, replacing, sync_folder
+from immuno_cli.atomic import (
+    copy_access,
+    is_stream,
+    open_stream,
+    put_in_place,
+    replacing,
+    sync_folder,
+    write_behind,
+)
 from immuno_cli.errors import ImmunoError, is_closed_pipe
 from immuno_cli.jobs.detect.packing import is_packed, packing
 
 # Enough for the header of the widest table.
 _TOP_BYTES = 2**19
+
+_LARGE_WRITE = 2**18
 
 
 class Output:
@@ -39,6 +49,8 @@ class Output:
             while rest:
                 rest = rest[self._stream.write(rest) :]
             self._stream.flush()
+            if len(data) > _LARGE_WRITE:
+                write_behind(self._stream, len(data))
         except OSError as error:
             if is_closed_pipe(error):
                 raise BrokenPipeError from error
