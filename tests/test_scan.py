@@ -182,6 +182,17 @@ def test_each_host_of_a_fleet_is_scanned_by_itself():
     assert own == run("scan", "alone.csv").column("anomaly_score")
 
 
+@pytest.mark.parametrize("order", ["time", "host"])
+def test_a_host_is_missed_once_it_has_stopped_and_not_before_it_has_come(order):
+    spans = {"steady": slice(None), "late": slice(200, None), "stopped": slice(300)}
+    hosts = [
+        load(3, seed)[span].with_columns(host=pl.lit(host)) for seed, (host, span) in enumerate(spans.items())
+    ]
+    pl.concat(hosts).sort(order, maintain_order=True).write_csv("in.csv")
+    found = events("in.csv", "--group-by", "host")
+    assert {event["group"] for event in found if event["problem"] in ("gap", "new-group")} == {"stopped"}
+
+
 def test_an_input_longer_than_the_sample_is_judged_in_full(monkeypatch):
     monkeypatch.setattr(limits, "SAMPLE_ROWS", 1500)
     frame = normal_table(6000)

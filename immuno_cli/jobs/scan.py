@@ -25,7 +25,8 @@ def for_whole_input(model: Model, counts: Mapping[str | None, int], sampled: int
     if not (fleet := model.fleet):
         return stretched(model, None)
     large = {group: stretched(own, group) for group, own in fleet.members.items() if group not in fleet.small}
-    return replace(model, fleet=replace(fleet, members=fleet.members | large))
+    # Judging starts again from the top, where a group that joins later is not missing yet.
+    return replace(model, fleet=replace(fleet, members=fleet.members | large, expected=()))
 
 
 def is_series(model: Model, table: Table) -> bool:
