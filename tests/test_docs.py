@@ -105,3 +105,13 @@ def test_the_examples_run(page):
         assert "failed" not in outcome.err, arguments
     # The Python examples raise if they are wrong, and some hold assertions of their own.
     exec(compile("".join(blocks(page, "python")), page_name(page), "exec"), {})
+
+
+def test_the_readme_shows_the_rows_and_cells_that_its_scan_finds():
+    def named(table):
+        return [(line.split()[0], re.findall(r"(\w+=\w\S*) \(", line)) for line in table.splitlines()]
+
+    Path("sample_data").symlink_to(SAMPLES)
+    first = sample_commands(ROOT / "README.md")[0]
+    assert first[0] == "scan"
+    assert named(run(*first).out) == named(blocks(ROOT / "README.md", "text")[0])
