@@ -320,3 +320,15 @@ def test_rolling_means_and_peaks(rng):
     np.testing.assert_array_equal(
         highest(values, 11), [values[row : row + 11].max(axis=0) for row in range(40)]
     )
+
+
+def test_in_daily_rows_a_fault_three_weeks_after_another_is_told(rng):
+    days = np.arange(170)
+    signups = rng.poisson(np.where(days % 7 > 4, 200, 600)).astype(float)
+    signups[128], signups[150:] = 210, 1.4 * signups[150:]
+    frame = pl.DataFrame({"day": np.datetime64("2026-06-01") + days, "signups": signups})
+    frame[:112].write_csv("past.csv")
+    frame[112:].write_csv("new.csv")
+    run("train", "past.csv", "-o", "m.npz")
+    told = map(json.loads, run("detect", "m.npz", "new.csv", "--incidents", "-").out.splitlines())
+    assert [112 + event["row"] - 1 for event in told if event["event"] == "open"] == [128, 150]

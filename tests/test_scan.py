@@ -149,6 +149,22 @@ def test_a_healthy_series_with_a_daily_job_has_no_incident(seed):
     assert run("scan", "in.csv", "--incidents", "-", "--fail-on-incident").out == ""
 
 
+@pytest.mark.parametrize("start", [0, 294, 446])
+def test_an_outage_in_a_short_log_does_not_vouch_for_itself(start, rng):
+    changed(load(3, step=5), "load", range(start, start + 120), rng.normal(5, 1, 120)).write_csv("in.csv")
+    status = run("scan", "in.csv", "--incidents", "events.jsonl").column("anomaly_status")
+    assert status[start : start + 120].count("anomaly") > 110
+    assert Path("events.jsonl").read_text().count('"open"') == 1
+
+
+def test_a_step_that_lasts_to_the_end_is_an_incident(rng):
+    frame = load().with_columns(load=rng.normal(100, 3, 2016) + 35 * (np.arange(2016) >= 1400))
+    frame.write_csv("in.csv")
+    assert [event["start_row"] for event in events("in.csv") if event["event"] == "open"] == [
+        pytest.approx(1401, abs=10)
+    ]
+
+
 def test_the_five_faults_of_the_pump_are_its_five_incidents():
     opened = [event for event in events(SAMPLES / "sensors_faults.csv") if event["event"] == "open"]
     assert [event["columns"][0] for event in opened] == [

@@ -29,6 +29,8 @@ _FORGOTTEN = 24
 # For so many rows after an alert, only a leap by this factor is another. Later it takes this much: less than
 # double, so that a second step like the first counts.
 _HOLD, _LEAP, _WORSE = 32, 4, 1.75
+# Where rows are far apart, the hold lasts two days, or else so many rows.
+_LEAST_HOLD = 10
 # By view. Long means have had fewer tries, and roughness has a longer tail than its range suggests.
 _WIDER = np.array([1, 1.15, 1.3, 1, 1.6])[:, None]
 _SIGNALS = ("sides", "views", "SIGNALS")
@@ -52,11 +54,12 @@ class Told:
     # Each signal's height, and the block in which that excursion began.
     heights: Floats = shaped(*_SIGNALS)
     began: Ints = shaped(*_SIGNALS, kind="i")
+    hold: int = _HOLD
 
     def news(self, row: int, heights: Floats, floors: Floats, beyond: Mask, began: Ints) -> Mask:
         """Which of the signals that are beyond their bar are worth an alert. Notes the row as told."""
         known, high = np.where(self.began == began, self.heights, 0), heights / floors
-        holding = row - self.row <= _HOLD
+        holding = row - self.row <= self.hold
         if holding:
             news = beyond & (high >= _LEAP * self.floors_high) & (WIDTHS == 1)
         else:
@@ -121,7 +124,13 @@ class Excursions:
             crowd=crowd,
             blocks=len(peaks),
             renewal=0,
-            told=Told(-(10**9), 1.0, zeros.astype(float), zeros - 1),
+            told=Told(
+                -(10**9),
+                1.0,
+                zeros.astype(float),
+                zeros - 1,
+                int(np.clip(2 * DAY / (norms.step or 1), _LEAST_HOLD, _HOLD)),
+            ),
             watched=watched(columns, alone),
             grain=np.append(norms.grain, 0),
             foreseen=foreseen,

@@ -31,7 +31,7 @@ _QUIET = 10
 class Hindsight:
     # By view and column; the score comes after the columns.
     bars: Floats
-    # What the rhythm foretells to within this is no news, however high.
+    # For the first two views: what the rhythm foretells to within this is no news, however high.
     foretold: Floats
     # The last rows, and how many ago one stood out.
     lead: Floats
@@ -41,9 +41,9 @@ class Hindsight:
     def fit(cls, sources: Floats, norms: Norms, alone: bool, sound: Ints) -> "Hindsight":
         """From all rows' `signals.sources`. Of a column that is `alone`, the score tells nothing more."""
         lead = np.full((2, LEAD, sources.shape[2]), [[[0]], [[np.nan]]], np.float32)
-        sizes = _sizes(np.concatenate([lead, sources], axis=1))
-        calm = _sizes(np.concatenate([lead, sources[:, sound]], axis=1))
-        usual, most, tail = np.quantile(calm, [0.68, 0.9, 1 - _TAIL], axis=1)
+        sizes, _ = _sizes(np.concatenate([lead, sources], axis=1))
+        calm, unforeseen = _sizes(np.concatenate([lead, sources[:, sound]], axis=1))
+        usual, tail = np.quantile(calm, [0.68, 1 - _TAIL], axis=1)
         # Beside gross faults a blip is nothing, but they must not hide each other, nor a long one itself.
         caps = 5 * np.quantile(sizes, 1 - _TAIL, axis=1, keepdims=True)
         spreads = np.sqrt((np.minimum(sizes, np.where(caps > 0, caps, np.inf)) ** 2).mean(axis=1))
@@ -57,13 +57,14 @@ class Hindsight:
         for view, column in np.ndindex(bars.shape):
             bars[view, column] = _above_habits(sizes[view, :, column], bars[view, column], habit)
         bars[: len(_VIEWS) if alone else _VIEWS.index(View.DEVIATION), -1] = np.inf
-        return cls(bars, 2 * most[_VIEWS.index(View.DEVIATION)], lead)
+        return cls(bars, 2 * np.quantile(unforeseen, 0.9, axis=1, keepdims=True), lead)
 
     def observe(self, sources: Floats, alarms: Mask, adapts: bool) -> tuple[list[Alert], "Hindsight"]:
         """As `Excursions.observe`."""
         rows = np.concatenate([self.lead, sources], axis=1)
-        heights = _sizes(rows) / self.bars[:, None]
-        heights[: _VIEWS.index(View.DEVIATION)] *= np.abs(sources[0]) > self.foretold
+        sizes, unforeseen = _sizes(rows)
+        heights = sizes / self.bars[:, None]
+        heights[: len(unforeseen)] *= unforeseen > self.foretold
         heights[:, ~alarms, -1] = 0
         high = np.flatnonzero((heights > 1).any(axis=(0, 2)))
         alerts = []
@@ -74,12 +75,12 @@ class Hindsight:
         return alerts, replace(self, lead=rows[:, -LEAD:].copy(), since=since)
 
 
-def _sizes(rows: Floats) -> Floats:
-    """By view, row and column, for the rows after the lead."""
+def _sizes(rows: Floats) -> tuple[Floats, Floats]:
+    """By view, row and column, for the rows after the lead; and the first two views without the rhythm."""
     deviations, readings = rows
-    last = medians(np.stack([readings[LEAD - lag : -lag] for lag in range(1, _LAST + 1)]))
-    views = (readings[LEAD:], readings[LEAD:] - last, deviations[LEAD:], fourfold(fourfold(deviations, 1), 4))
-    return np.nan_to_num(np.abs(views))
+    steps = rows[:, LEAD:] - medians(np.stack([rows[:, LEAD - lag : -lag] for lag in range(1, _LAST + 1)]))
+    views = (readings[LEAD:], steps[1], deviations[LEAD:], fourfold(fourfold(deviations, 1), 4))
+    return np.nan_to_num(np.abs(views)), np.abs([deviations[LEAD:], steps[0]])
 
 
 def _above_habits(sizes: Floats, bar: float, habit: int) -> float:

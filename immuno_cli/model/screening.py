@@ -95,9 +95,8 @@ def _far_episodes(deviations: Floats, level: float, series: bool) -> list[Ints]:
         # In a heavy tail, wide gaps are usual. How fast the tail grows below the gap tells how wide.
         usual_gap = _APART * max(rest, width) * (rest / deeper if deeper > 0 else 1) ** 2
         gap = ranked[found - 1] - rest
-        # A wandering column has shown little of its range.
-        if gap > usual_gap and (
-            not series or gap * trust(deviations[heights <= rest, None])[0] ** 0.5 > usual_gap
+        if gap > usual_gap and not (
+            series and _may_have_wandered(deviations, heights > rest, gap / max(usual_gap, 1e-300))
         ):
             spans = [_span(raised[edges[one] : edges[one + 1]], heights, rest) for one in order[:found]]
             # A few rows may be one step of a coarse sensor or, among equal readings, a rare event.
@@ -105,6 +104,16 @@ def _far_episodes(deviations: Floats, level: float, series: bool) -> list[Ints]:
             spans = [rows for rows in spans if len(rows) >= _NEAR or heights[rows].max() > least]
             return [rows for rows in spans if _is_fault(rows, count, series)]
     return []
+
+
+def _may_have_wandered(deviations: Floats, apart: Mask, gaps: float) -> bool:
+    """A wandering column has shown little of its range. But it does not leap, and then stay."""
+    steps, edges = np.abs(np.diff(deviations)), np.diff(apart)
+    leaps = (
+        apart.sum() >= _NEAR * len(episodes(np.flatnonzero(apart), True))
+        and steps[edges].max() > np.ptp(deviations[~apart]) / 2
+    )
+    return not leaps and gaps * trust(deviations[~apart, None])[0] ** 0.5 <= 1
 
 
 def _span(rows: Ints, heights: Floats, rest: float) -> Ints:
