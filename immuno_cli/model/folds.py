@@ -2,14 +2,42 @@
 
 import numpy as np
 
+from immuno_cli.errors import ImmunoError, counted
+from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.screening import most_faults
-from immuno_cli.numeric.arrays import Floats, Ints, Rng
+from immuno_cli.model.track import Track
+from immuno_cli.numeric.arrays import Floats, Ints, Rng, at_most
 
 FOLDS = 5
 # Of a table. So many rows give a false alarm rate of 1% to within a tenth of itself.
 _ENOUGH_HELD_OUT = 8_000
+# A model keeps a score for each held-out row. So many set any usual rate closely.
+_MOST_HELD_OUT = 50_000
+# A fixed cut needs no threshold, and from so many rows one fold gives p-values enough.
+_ENOUGH_FOR_ONE_FOLD = 5_000
 # Rows to learn from, and rows to hold out.
 Pair = tuple[Ints, Ints]
+
+
+def training_pairs(rows: Ints, ordered: bool, recipe: Recipe, rng: Rng) -> list[Pair]:
+    if not recipe.holds_out:
+        return []
+    pairs = _thinned(calibration_folds(rows, recipe.window_rows, ordered, rng), rng)
+    return pairs[-1:] if not recipe.calibrated and len(rows) >= _ENOUGH_FOR_ONE_FOLD else pairs
+
+
+def scan_pairs(rows: Ints, track: Track, window: int, rng: Rng) -> list[Pair]:
+    pairs = series_folds(rows, len(track), window) if track.ordered else table_folds(rows, track.values)
+    if not all(len(learned) for learned, _ in pairs):
+        raise ImmunoError(f"{counted(len(rows), 'usable row')} are too few to judge each by the others")
+    return _thinned(pairs, rng)
+
+
+def _thinned(pairs: list[Pair], rng: Rng) -> list[Pair]:
+    """Those that have rows to learn from, each with its share of the rows that are held out."""
+    return [
+        (learned, at_most(_MOST_HELD_OUT // len(pairs), held, rng)) for learned, held in pairs if len(learned)
+    ]
 
 
 def calibration_folds(rows: Ints, window: int, ordered: bool, rng: Rng) -> list[Pair]:

@@ -80,6 +80,11 @@ class Recipe:
         """Whether a false alarm rate gives the verdict."""
         return isinstance(self.cut, RateCut)
 
+    @property
+    def relates_cells(self) -> bool:
+        """Whether a guard checks each cell against the rest of its row."""
+        return self.guards and self.window_rows == 1
+
     def for_verdicts_only(self) -> "Recipe":
         return replace(self, holds_out=self.calibrated)
 
