@@ -73,6 +73,22 @@ def test_a_live_row_is_judged_once_its_tags_have_reported(model):
         assert detect.line().startswith("time,flow,ph,") and ",anomaly," in detect.line()
 
 
+def test_a_tag_that_training_did_not_see_is_told_of_once(model):
+    def note(rows):
+        append("growing.csv", rows)
+        return run("detect", model, "growing.csv", "--state", "s").err
+
+    wide = plant(1, 20)
+    outcome = run("detect", model, write("more.csv", long(wide.with_columns(salt=1.0)).write_csv()))
+    assert outcome.err.count("no tag salt;") == 1
+    assert pl.read_csv(outcome.out.encode()).equals(judged(model, long(wide)))
+    assert "no tag" not in note(long(wide).write_csv())
+    # These complete no wide row.
+    assert "no tag salt;" in note("2025-02-01 00:00:00,salt,1\n")
+    assert "no tag iron;" in note("2025-02-01 00:05:00,salt,1\n2025-02-01 00:05:00,iron,1\n")
+    assert "no tag" not in note("2025-02-01 00:10:00,salt,1\n")
+
+
 def test_without_a_pivot_each_tag_is_a_group():
     new = long(plant(1, 20))
     new[21, "value"] = 7.5

@@ -44,6 +44,8 @@ class Wide(FrameTable):
     origins: Ints
     owners: Ints
     faults: pl.Series
+    # Those among the long rows that the pivot has no column for.
+    unknown_tags: list[str]
 
     @property
     def flaws(self) -> pl.Series | None:
@@ -124,7 +126,8 @@ def widen(
         )
         faults.scatter(places[: len(bad)], flaws)
     after = dict(held) | {group: one.held(cells) for group, one in slots.items()}
-    return Wide(frame, table, origins[order], owners, faults), after
+    unknown_tags = [name for name in named.names if name not in numbers]
+    return Wide(frame, table, origins[order], owners, faults, unknown_tags), after
 
 
 @dataclass(frozen=True)

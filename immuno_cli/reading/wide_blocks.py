@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from immuno_cli import limits
 from immuno_cli.columns.decimals import DecimalMark
 from immuno_cli.columns.long_tables import time_order
 from immuno_cli.columns.pivot import Held, Labels, wide_names, widen
@@ -20,6 +21,8 @@ class Widener:
         self.layout = Layout(",", names, as_record(names, ","), len(names), 1)
         self._last: Block | None = None
         self._sorted = False
+        # The first tags that training did not see. Their rows are passed over.
+        self.unknown_tags: tuple[str, ...] = ()
 
     def next(self, block: Block) -> Block:
         """Rows in another order than that of time can be sorted only if they are all in one block."""
@@ -37,6 +40,7 @@ class Widener:
 
     def _widen(self, block: Block, final: bool) -> Block:
         wide, self.held = widen(block, self._pivot, self.held, final, self._labels)
+        self.unknown_tags = tuple(dict.fromkeys([*self.unknown_tags, *wide.unknown_tags]))[: limits.COLUMNS]
         cells = wide.frame.select(quoted_cells(pl.all().fill_null(""), ","))
         records = cells.select(pl.concat_str(pl.all(), separator=",")).to_series()
         lines = np.append(block.lines, self._last.lines[-1:] if self._last else [])[wide.origins].astype(int)

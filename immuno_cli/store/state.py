@@ -34,6 +34,8 @@ class State:
     output_sizes: dict[str, int] = field(default_factory=dict)
     # Under --pivot, for each group: the last readings of its tags.
     held: dict[str, Held] = field(default_factory=dict)
+    # Under --pivot: the tags that training did not see, of which the user has been told.
+    unknown_tags: tuple[str, ...] = ()
     # When rows last came, by the wall clock.
     last_arrival: float | None = None
 

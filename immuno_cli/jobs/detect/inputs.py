@@ -22,7 +22,9 @@ from immuno_cli.reading.reader import TableReader
 from immuno_cli.reading.sources import STDIN, is_regular_file
 from immuno_cli.reading.wide_blocks import Widener
 
+# Long rows that are out of order can be sorted only within one block, so theirs are large.
 _LONG_ROWS = 1_000_000
+# A pipe's rows are gathered until it pauses for the first of these, or the second has passed.
 _GATHER_SECONDS, _MOST_SECONDS = 0.1, 2
 
 
@@ -55,6 +57,10 @@ class Inputs:
     @property
     def place(self) -> Place:
         return Place(self.follower.progress, self._widener.held if self._widener else {})
+
+    @property
+    def unknown_tags(self) -> tuple[str, ...]:
+        return self._widener.unknown_tags if self._widener else ()
 
     def blocks(self) -> Iterator[Block]:
         read = self._read()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
+from immuno_cli import limits
 from immuno_cli.errors import ImmunoError, listing
 from immuno_cli.jobs.detect.formats import Formatter
 from immuno_cli.jobs.detect.inputs import Inputs, Place
@@ -124,6 +125,7 @@ class Detection:
             if self.formatter and self.top:
                 self.top.add(results, events, state.incidents, self.formatter)
             self._announce(events)
+            self._tell_of_unknown_tags()
             self.totals += totals
             state.totals, state.memory, state.last_arrival = (
                 state.totals + totals,
@@ -156,10 +158,19 @@ class Detection:
         self.tell(f"{block.place(0)}: the CSV output has no column {listing(new)}; --format jsonl keeps all")
         self.state.unwritten_columns += tuple(new)
 
+    def _tell_of_unknown_tags(self) -> None:
+        """Once for each, or with a state every run from cron would send a mail."""
+        told = set(self.state.unknown_tags)
+        new = [tag for tag in self.inputs.unknown_tags if tag not in told]
+        if new and len(told) < limits.COLUMNS:
+            self.tell(f"not judged: training saw no tag {listing(new)}; train again to include new tags")
+            self.state.unknown_tags += tuple(new)
+
     def _end_input(self) -> None:
         # An input without rows still gets its header.
         if self.formatter and self.inputs.layout:
             self.output.write(self.formatter.header(self.inputs.layout))
+        self._tell_of_unknown_tags()
         for note in self.inputs.end():
             self.tell(note)
         job, follower = self.job, self.inputs.follower
