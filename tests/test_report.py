@@ -453,3 +453,19 @@ def test_compare_page_has_a_sweep_line_for_each_method_and_self_class():
     assert page.charts == [f"{title} against self-radius" for title in titles]
     assert f"{MARKUP}, self setosa _$near$, self setosa {MARKUP}, self virginica" in page.text
     assert [row[2] for row in page.table("results")] == ["0.1", "0.2", "–"] * 2
+
+
+def test_an_incident_shows_the_taught_fault_that_it_resembles():
+    def log(name, seed, count, **shifts):
+        columns = {"flow": noise(count, seed), "heat": noise(count, seed + 50)}
+        for column, start in shifts.items():
+            columns[column] = raised(columns[column], start, 20, 12)
+        return write(name, timed(**columns).write_csv())
+
+    run("train", log("past.csv", 0, 400), "-o", "plain.npz", "--window", 1, "--max-detectors", 30)
+    run("teach", "plain.npz", log("leak.csv", 1, 20, flow=0), "--as", MARKUP, "-o", "taught.npz")
+    run("detect", "taught.npz", log("new.csv", 2, 200, flow=30, heat=130), "--report", "r.html")
+    page = Page()
+    kinds = {row[-1].partition("=")[0]: row[-2] for row in page.table("incidents")}
+    assert kinds == {"flow": MARKUP, "heat": "unknown"}
+    assert f"Incident 1 · {MARKUP}" in page.text
