@@ -2,25 +2,29 @@
 
 Each model has its results on rows.csv beside it. The state beside them was saved after the first 37 of those
 rows, during an incident. The one in followed/ has read a rotated log and the start of log.csv; `later` holds
-what its next run wrote.
+what its next run wrote. That is format 1; write_fixtures.py describes the later ones.
 """
 
 import hashlib
 import json
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from helpers import ROOT, run, write
+from helpers import run, write
 from operations import events
 from polars.testing import assert_frame_equal
+from write_fixtures import FIXTURES, STATE_FLAGS, STORED_FOLDER, move_state, run_with_state
 
 from immuno_cli import limits, load
+from immuno_cli.store.archive import FORMAT_VERSION
+from immuno_cli.stored import TAGS
 
-FIXTURES = ROOT / "tests" / "fixtures"
 MODELS = [model for model in sorted(FIXTURES.rglob("*.npz")) if model.with_suffix(".csv").exists()]
+UPGRADED = [model for model in MODELS if f"format-{FORMAT_VERSION}" not in model.parts]
 
 
 def assert_results(output, expected, **form):
@@ -54,12 +58,7 @@ def test_a_stored_state_goes_on_with_its_window_and_incident(state):
 @pytest.mark.parametrize("folder", sorted(FIXTURES.glob("*/followed")), ids=lambda path: path.parent.name)
 def test_a_stored_state_goes_on_from_its_bookmarks_with_its_decimal_mark(folder):
     shutil.copytree(folder, ".", dirs_exist_ok=True)
-    # Bookmarks hold whole paths.
-    with np.load("log.state") as stored:
-        metadata = stored["metadata"].item().replace("/srv/pump", str(Path.cwd().resolve()))
-        arrays = dict(stored) | {"metadata": np.array(metadata)}
-    with Path("log.state").open("wb") as stream:
-        np.savez(stream, **arrays)
+    move_state("log.state", STORED_FOLDER, Path.cwd().resolve())
     outcome = run(
         "detect", "model.npz", "log.csv.1", "log.csv", "--state", "log.state", "--incidents", "incidents"
     )
@@ -68,7 +67,26 @@ def test_a_stored_state_goes_on_from_its_bookmarks_with_its_decimal_mark(folder)
     assert {key: closed[key] for key in stored} == stored | {"peak": pytest.approx(stored["peak"], rel=1e-4)}
 
 
-@pytest.mark.parametrize("model", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize("case", STATE_FLAGS)
+def test_a_stored_state_gives_the_results_and_events_of_its_next_run(case):
+    shutil.copytree(FIXTURES / "format-2" / case, ".", dirs_exist_ok=True)
+    move_state("model.state", STORED_FOLDER, Path.cwd().resolve())
+    output, found = run_with_state(case)
+    assert_results(output, pl.read_csv("later.csv"))
+    assert found and found == events("later.jsonl")
+
+
+def test_every_part_that_a_file_can_hold_is_in_a_fixture():
+    found = set()
+    for file in (FIXTURES / f"format-{FORMAT_VERSION}").glob("*/*"):
+        if file.suffix in (".npz", ".state"):
+            with np.load(file) as stored:
+                found |= set(re.findall(r'"type":"([\w-]+)"', str(stored["metadata"].item())))
+    # Only a scan has these, and it saves no model.
+    assert found == set(TAGS.values()) - {"small-repertoires"}
+
+
+@pytest.mark.parametrize("model", UPGRADED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_stored_model_is_whole_when_it_is_saved_again(model):
     load(model).save("again.npz")
     for command in (["inspect", "--format", "json"], ["detect", model.with_name("rows.csv")]):
