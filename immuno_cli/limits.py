@@ -20,6 +20,8 @@ KEPT_BYTES = 2**30
 # Where every row has to be kept: accept, teach, and the published verdict.
 WHOLE_ROWS = 1_000_000
 WHOLE_CELLS = 20_000_000
+# The wide rows that --pivot makes of a whole table.
+PIVOT_CELLS = 200_000_000
 
 # Past these, train and compare do not refuse, but work on an even sample.
 SAMPLE_ROWS = 100_000

@@ -13,6 +13,8 @@ from immuno_cli.numeric.arrays import Floats
 _MOST_COLUMNS = 12
 # A time and its local twin differ by two amounts, summer and winter.
 _LEAST_DISTINCT = 3
+# Real records have a few ends before their starts.
+_NEARLY_ALL = 0.9
 
 
 def find_durations(table: Table, clock: int | None, others: Sequence[int]) -> tuple[dict[int, Column], bool]:
@@ -37,11 +39,11 @@ def find_durations(table: Table, clock: int | None, others: Sequence[int]) -> tu
 def _are_ends(starts: Floats, ends: Floats) -> bool:
     known = ~np.isnan(ends - starts)
     starts, ends, lengths = starts[known], ends[known], (ends - starts)[known]
-    if len(np.unique(lengths)) < _LEAST_DISTINCT or (lengths >= 0).mean() < 0.9:
+    if len(np.unique(lengths)) < _LEAST_DISTINCT or (lengths >= 0).mean() < _NEARLY_ALL:
         return False
     dateless = (starts // DAY == DATELESS // DAY).all()
     # A day or an hour beside a finer time is the same moment, rounded.
-    rounded = any((starts == ends // unit * unit).mean() > 0.9 for unit in (60, HOUR, DAY))
+    rounded = any((starts == ends // unit * unit).mean() > _NEARLY_ALL for unit in (60, HOUR, DAY))
     # The time since a birthday or a sign-up is longer than the file's own span, and grows without any fault.
     return not dateless and not rounded and bool(np.median(lengths) < np.ptp(ends))
 

@@ -25,15 +25,15 @@ _TRUTH = dict.fromkeys(["true", "yes", "on", "1"], "true") | dict.fromkeys(
 )
 
 
+def as_whole_numbers(text: pl.Series) -> pl.Series:
+    """Without the .0 that a code gains in a column of floats."""
+    return text.str.replace(r"^(-?\d+)[.,]0+$", "${1}")
+
+
 def category_text(cells: pl.Series, boolean: bool = False) -> pl.Series:
     """One spelling for each category, or null for a missing one."""
-    text = (
-        cells.str.normalize("NFKC")
-        .str.strip_chars_end("\0 ")
-        .str.strip_chars()
-        .str.to_lowercase()
-        .str.replace(r"^(-?\d+)[.,]0+$", "${1}")
-    )
+    text = cells.str.normalize("NFKC").str.strip_chars_end("\0 ").str.strip_chars().str.to_lowercase()
+    text = as_whole_numbers(text)
     text = text.set(is_one_of(text, ABSENT), None)
     return text.replace(_TRUTH) if boolean else text
 

@@ -40,6 +40,16 @@ _CODE = re.compile(
 # As in lines_of_code and sales_per_region.
 _AMOUNT_OF = re.compile(r"(?i)[_ .-](of|per|by|in)[_ .-]")
 _FEW_CODES = 30
+# With more values, a column that is called "class" or "target" is a measurement.
+_MOST_LABELS = 25
+# 1900-00-00 as a number. Seconds since 1970 are larger still.
+_LEAST_TIMESTAMP = 19_000_000
+# Fewer rises come in a row by chance. A counter falls when it is reset, which is seldom.
+_LEAST_RISES, _RESET_SHARE = 30, 0.02
+# No part of the calendar has more values than the minute.
+_MOST_CALENDAR_VALUES = 60
+# Leaves room to square sums of moves, and to divide them by short steps.
+_LARGEST = 1e100
 
 
 def reason_against_words(name: str, words: pl.Series, counts: pl.Series, rows: int) -> Role | None:
@@ -62,11 +72,11 @@ def reason_against_words(name: str, words: pl.Series, counts: pl.Series, rows: i
 def reason_against_numbers(name: str, numbers: Floats, timed: bool, unnamed_first: bool) -> Role | None:
     """Why a column of these finite numbers is no feature."""
     key, whole = column_key(name), (numbers == np.floor(numbers)).all()
-    if whole and _LABEL.fullmatch(key) and len(np.unique(numbers)) <= 25:
+    if whole and _LABEL.fullmatch(key) and len(np.unique(numbers)) <= _MOST_LABELS:
         return Role.LIKE_LABEL
     if _FRAME_INDEX.fullmatch(name) or (whole and _is_id(name, numbers)):
         return Role.ID
-    if _EPOCH.fullmatch(key) and numbers.min() > 19_000_000:
+    if _EPOCH.fullmatch(key) and numbers.min() > _LEAST_TIMESTAMP:
         return Role.TIMESTAMP
     if _is_counter(numbers, timed, named=unnamed_first or bool(_COUNTER.fullmatch(key))):
         return Role.COUNTER
@@ -106,31 +116,36 @@ def are_codes(name: str, numbers: Floats, declared: bool) -> bool:
 def is_numbering(name: str, numbers: Floats) -> bool:
     """Whether a counter counts just the rows, the time or documents, as its name or its even pace tells."""
     named = _NUMBERING.fullmatch(column_key(name)) or _REFERENCE.fullmatch(name)
-    return bool(named) or _is_even(np.diff(np.clip(numbers, -1e100, 1e100)))
+    return bool(named) or _is_even(_moves(numbers))
 
 
 def _is_counter(numbers: Floats, timed: bool, named: bool) -> bool:
     """Whether later rows are bound to lie beyond these. A table sorted by a real measure rises too."""
-    moves = np.diff(np.clip(numbers, -1e100, 1e100))
+    moves = _moves(numbers)
     if len(moves) < 2:
         return False
     rises, falls = np.count_nonzero(moves > 0), np.count_nonzero(moves < 0)
-    if named and (_is_even(moves) or (rises >= 30 and falls <= 0.02 * rises)):
+    grows = rises >= _LEAST_RISES and falls <= _RESET_SHARE * rises
+    if named and (_is_even(moves) or grows):
         return True
-    if timed and rises >= 30 and falls <= 0.02 * rises and _restarts(numbers):
+    if timed and grows and _restarts(numbers):
         return True
     # What else turns several times is a cycle, such as a tank's level.
     if min(rises, falls) > 2:
         return False
     if _is_even(moves) and abs(np.median(moves)) == 1 and len(moves) >= 5:
         return True
-    if rises < 30 or falls > 1:
+    if rises < _LEAST_RISES or falls > 1:
         return False
     if timed:
         return True
     # Numbers given out in order grow steadily, where a sorted measure has long steps in its tails.
     steady = np.corrcoef(np.cumsum(moves), np.arange(len(moves)))[0, 1] > 0.995
     return bool(steady and rises > 0.98 * len(moves) and (moves % 1 == 0).all())
+
+
+def _moves(numbers: Floats) -> Floats:
+    return np.diff(np.clip(numbers, -_LARGEST, _LARGEST))
 
 
 def _is_even(moves: Floats) -> bool:
@@ -160,7 +175,7 @@ def is_counter(name: str, numbers: Floats, times: Floats | None) -> bool:
 
 def _has_rate(name: str, numbers: Floats, times: Floats) -> bool:
     """Whether a counter counts something that happens, and not just the rows or the time."""
-    moves, lengths = np.diff(np.clip(numbers, -1e100, 1e100)), steps(times)[1:]
+    moves, lengths = _moves(numbers), steps(times)[1:]
     known = ~np.isnan(moves) & (lengths > 0)
     if _NUMBERING.fullmatch(column_key(name)) or not known.any() or np.median(moves[known]) < 0:
         return False
@@ -178,7 +193,9 @@ def repeats_the_time(name: str, values: Floats, parts: list[Floats]) -> bool:
     """Whether a part of the time gives the value. A category's values are its numbers."""
     named = bool(_CALENDAR.fullmatch(column_key(name)))
     distinct = np.unique(values[~np.isnan(values)])
-    if len(distinct) > 60 or not (named or (len(distinct) >= 5 and (np.diff(distinct) == 1).all())):
+    if len(distinct) > _MOST_CALENDAR_VALUES or not (
+        named or (len(distinct) >= 5 and (np.diff(distinct) == 1).all())
+    ):
         return False
     for part in parts:
         pairs = pl.DataFrame([part, values], nan_to_null=True).drop_nulls()

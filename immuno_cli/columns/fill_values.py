@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from immuno_cli.columns.rows import LARGEST_NUMBER
 from immuno_cli.numeric.arrays import Floats
 
 _LEAST_SHARE, _LEAST_ROWS = 0.02, 3
@@ -12,6 +13,8 @@ _LEAST_DISTINCT = 5
 _NINES = re.compile(r"-?\d?9{3,}(\.9+)?")
 # The ends of integer types, also in tenths.
 _TYPE_LIMITS = (32767, 32768, 65535, 3276.7, 3276.8, 6553.5, 2**31 - 1, 2**31, 2**32 - 1)
+# Climate and instrument formats fill with 1e20, 9.9e37 and the like.
+_HUGE = 1e20
 
 
 def find_fill_values(numbers: Floats) -> tuple[float, ...]:
@@ -31,14 +34,15 @@ def find_fill_values(numbers: Floats) -> tuple[float, ...]:
 
 
 def _is_notorious(value: float) -> bool:
-    return bool(_NINES.fullmatch(f"{value:.10g}")) or abs(value) in _TYPE_LIMITS or abs(value) >= 1e20
+    return bool(_NINES.fullmatch(f"{value:.10g}")) or abs(value) in _TYPE_LIMITS or abs(value) >= _HUGE
 
 
 def _lies_apart(value: float, readings: Floats) -> bool:
     distinct = np.unique(readings)
     if len(distinct) < _LEAST_DISTINCT:
         return value < 0 and _is_notorious(value)
-    low, quarter, middle, high = np.quantile(np.clip(readings, -1e150, 1e150), [0.005, 0.25, 0.5, 0.995])
+    bounded = np.clip(readings, -LARGEST_NUMBER, LARGEST_NUMBER)
+    low, quarter, middle, high = np.quantile(bounded, [0.005, 0.25, 0.5, 0.995])
     step = np.median(np.diff(distinct))
     if value > middle:
         return bool(_is_notorious(value) and value - high > 3 * max(high - middle, step))

@@ -25,6 +25,10 @@ _NAME = re.compile(
 )
 _MOST_CANDIDATES = 6
 _LEAST_ROWS_EACH = 3
+# Loggers and clock changes repeat a few rows.
+_ONCE_SHARE = 0.97
+# A step within this share of its series' usual one is even, and a series that keeps a pace has mostly such.
+_JITTER, _EVEN_SHARE = 0.2, 0.8
 
 
 def find_group_columns(table: Table, settings: Settings) -> tuple[str, ...]:
@@ -82,8 +86,7 @@ def _holds_names(table: Table, place: int, kind: str) -> bool:
 
 
 def _each_time_once(times: Floats, codes: Ints) -> bool:
-    """But for the few rows that loggers and clock changes repeat."""
-    return pl.DataFrame([times, codes]).n_unique() > 0.97 * len(times)
+    return pl.DataFrame([times, codes]).n_unique() > _ONCE_SHARE * len(times)
 
 
 def _are_series(times: Floats, codes: Ints) -> bool:
@@ -102,7 +105,7 @@ def _are_series(times: Floats, codes: Ints) -> bool:
         .group_by("group")
         .agg(
             span=rank.max() - rank.min() + 1,
-            even=((step / step.median() - 1).abs() < 0.2).mean(),
+            even=((step / step.median() - 1).abs() < _JITTER).mean(),
         )
     )
     spans = each["span"].to_numpy().sum()
@@ -115,4 +118,6 @@ def _are_series(times: Floats, codes: Ints) -> bool:
         return True
     # Hosts may each report at a second of their own. A mode that takes turns has even steps between all rows.
     steps = np.diff(distinct)
-    return bool(each["even"].fill_null(0).to_numpy().mean() > 0.8 and steps.std() > 0.3 * steps.mean())
+    return bool(
+        each["even"].fill_null(0).to_numpy().mean() > _EVEN_SHARE and steps.std() > 0.3 * steps.mean()
+    )

@@ -31,7 +31,7 @@ from immuno_cli.columns.schema import (
     numbered_names,
     sharing_slots,
 )
-from immuno_cli.columns.split_times import are_dotted_times, find_date_and_time
+from immuno_cli.columns.split_times import ODDS, STRICT_ODDS, are_dotted_times, find_date_and_time
 from immuno_cli.columns.table import (
     Table,
     column_text,
@@ -58,6 +58,8 @@ _TIME = re.compile(
     r"(.*[_ .])?(time|timestamp|date|datetime|ts|t|epoch|elapsed|seconds|secs?|millis|x_value)([_ (\[].*)?"
 )
 _LEAST_BATCHES = 6
+# A number named like a time may be a duration, so it has more to prove: this many steps in one direction.
+_LEAST_STEPS = 20
 
 
 class Survey(NamedTuple):
@@ -196,8 +198,8 @@ def _find_clock(table: Table, kinds: dict[int, str]) -> int | None:
         times, shown = times_and_clocks(_clock_text(table, place))
         moves = steps(times)
         against, along = sorted([(moves > 0).sum(), (moves < 0).sum()])
-        # A number named like a time may be a duration, so it has more to prove.
-        if along > (4 * against if spelled else max(50 * against, min(len(moves) / 2, 20))):
+        needed = max(STRICT_ODDS * against, min(len(moves) / 2, _LEAST_STEPS))
+        if along > (ODDS * against if spelled else needed):
             merits[place] = (True, spelled, round(along / len(moves), 1))
         elif nearly_in_order(shown):
             merits[place] = (False, spelled, 0)

@@ -18,8 +18,10 @@ from immuno_cli.numeric.arrays import Ints
 from immuno_cli.settings import Settings
 
 _VALUE = re.compile(r"(.*[_ ])?(value|val|reading|measurement)")
-# A tag keeps a reading for so many times its longest usual pause.
-_HOLD = 3
+# A tag keeps a reading for so many times its longest usual pause, which is this quantile of them all.
+_HOLD, _USUAL_SHARE = 3, 0.99
+# More late rows than one in so many, and than this count, are no stragglers: the table is in another order.
+_ROWS_A_STRAGGLER, _FEW_STRAGGLERS = 5, 10
 
 
 def before_pivot(table: Table, settings: Settings) -> Settings:
@@ -64,7 +66,9 @@ def find_pivot(table: Table, settings: Settings, group_by: tuple[str, ...]) -> P
         nan_to_null=True,
     )
     pauses = frame.sort("time").with_columns(pause=pl.col("time").diff().over("series"))
-    longest = pauses.group_by("tag").agg(pl.col("pause").quantile(0.99, "higher")).sort("tag")["pause"]
+    longest = (
+        pauses.group_by("tag").agg(pl.col("pause").quantile(_USUAL_SHARE, "higher")).sort("tag")["pause"]
+    )
     # A tag that came once has kept its reading through all of training.
     whole = float(np.ptp(frame["time"].drop_nulls().to_numpy()))
     return replace(pivot, holds=tuple((_HOLD * longest.fill_null(whole)).to_list()))
@@ -79,13 +83,14 @@ def time_order(table: Table, pivot: Pivot) -> Ints | None:
     group_by = pivot.long.group_by
     for rows in groups_of(table, group_by).split().values() if group_by else [np.arange(len(table))]:
         late += (np.fmax.accumulate(times[rows]) - times[rows] > max(min(pivot.holds), 0)).sum()
-    return np.argsort(times, kind="stable") if late > max(len(table) / 5, 10) else None
+    in_order = late <= max(len(table) / _ROWS_A_STRAGGLER, _FEW_STRAGGLERS)
+    return None if in_order else np.argsort(times, kind="stable")
 
 
 def widen_whole(table: Table, pivot: Pivot, labels: Labels | None = None) -> Wide:
-    if len(np.unique(long_times(table, pivot))) * len(pivot.tags) > 10 * limits.WHOLE_CELLS:
+    if len(np.unique(long_times(table, pivot))) * len(pivot.tags) > limits.PIVOT_CELLS:
         raise ImmunoError(
-            f"--pivot makes more than the limit of {10 * limits.WHOLE_CELLS:,} cells; round the times"
+            f"--pivot makes more than the limit of {limits.PIVOT_CELLS:,} cells; round the times"
         )
     if (order := time_order(table, pivot)) is None:
         return widen(table, pivot, {}, True, labels)[0]

@@ -10,6 +10,8 @@ from immuno_cli.numeric.arrays import Floats, Ints, Mask
 HOUR, DAY, WEEK = 3_600, 86_400, 604_800
 # The first one of 1970.
 MONDAY = 4 * DAY
+# Sums of squares of anything larger would overflow.
+LARGEST_NUMBER = 1e150
 
 
 @dataclass(frozen=True)

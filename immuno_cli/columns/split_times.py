@@ -8,6 +8,8 @@ import polars as pl
 from immuno_cli.columns.table import Table, column_text
 from immuno_cli.columns.times import in_order, joined_times, parse_timestamps
 
+# Times are in order with so many steps one way for each step the other. What may be a measurement needs more.
+ODDS, STRICT_ODDS = 4, 50
 _WITH_COLONS = r"(?i)^\s*\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m)?\s*[a-z]{0,4}([+-][\d:]+)?\s*$"
 _HOUR_AND_MINUTE = r"^\s*([01]?\d|2[0-3])\.[0-5]\d"
 _NO_MONTH = r"^\s*\d+\.(00|1[3-9]|[2-5]\d)"
@@ -34,7 +36,7 @@ def _belong_together(dates: pl.Series, times: pl.Series) -> bool:
     if not (bare or _mostly(times, _WITH_COLONS) or are_dotted_times(times)):
         return False
     joined = parse_timestamps(joined_times(dates, times))
-    return bool(np.isnan(joined).all(axis=1).mean() < 0.5) and in_order(joined, 50 if bare else 4)
+    return bool(np.isnan(joined).all(axis=1).mean() < 0.5) and in_order(joined, STRICT_ODDS if bare else ODDS)
 
 
 def _mostly(cells: pl.Series, pattern: str, share: float = 0.9) -> bool:

@@ -16,7 +16,7 @@ from immuno_cli.numeric.arrays import Floats, Ints, Mask
 
 _ROWS_SHOWN, _COLUMNS_SHOWN = 20, 12
 # How a row can fare, in the order of the counts below.
-_ACCEPTED, _NORMAL, _WITHOUT_WINDOW, _INVALID, _STILL_ALARMING = range(5)
+_ACCEPTED, _NORMAL, _WITHOUT_WINDOW, _INVALID, _STILL_ALARMING = _FATES = range(5)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def accept(model: Model, table: Table, rate: float | None = None) -> Acceptance:
     if not any(given.usable.any() for given in series):
         window = max(model.of(given.group).window for given in series)
         raise nothing_usable(window, all(given.invalid.all() for given in series))
-    members, counts = dict(model.fleet.members if model.fleet else {}), np.zeros(5, int)
+    members, counts = dict(model.fleet.members if model.fleet else {}), np.zeros(len(_FATES), int)
     for given in series:
         if given.group is not None and given.group in members:
             members[given.group], fates = _accept(members[given.group], given, rate)

@@ -18,6 +18,8 @@ _AMOUNT = r"^([<>~≤≥=]+|[A-Z]{3} )? ?[-+]?\d+( ?[^\d.,:-]|$)|\d[.,]\d"
 _CODE = r"(?i)\d\.\d+\.\d|^[0-9a-f-]{8,}$"
 _DURATION = r"^0?0:\d\d:\d\d"
 _MOST_CODES = 10
+# With fewer amounts among its cells, a column is text that mentions some.
+_AMOUNT_SHARE = 0.2
 
 
 def column_notes(table: Table, encoded: Rows, schema: Schema) -> tuple[str, ...]:
@@ -33,7 +35,7 @@ def _unwatched(table: Table, schema: Schema) -> Iterator[str]:
         cells = spread_cells(table, place)
         pattern = _DURATION if role is Role.TIMESTAMP else _AMOUNT
         amounts = cells.filter(cells.str.contains(pattern) & ~cells.str.contains(_CODE))
-        if len(amounts) < 0.2 * len(cells) or amounts.n_unique() <= _MOST_CODES:
+        if len(amounts) < _AMOUNT_SHARE * len(cells) or amounts.n_unique() <= _MOST_CODES:
             continue
         start = f"{name} looks like measurements, but is NOT WATCHED"
         if role is Role.COUNTER:

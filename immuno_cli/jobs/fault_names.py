@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from immuno_cli import limits
-from immuno_cli.columns.encode import category_text
+from immuno_cli.columns.encode import as_whole_numbers, category_text
 from immuno_cli.columns.labels import normal_words
 from immuno_cli.columns.table import Table, column_text, find_columns
 from immuno_cli.errors import ImmunoError, printable
@@ -74,7 +74,7 @@ class FaultNames:
 def _as_meant(labels: pl.Series) -> pl.Series:
     """Without the apostrophe that detect puts before a formula, or the .0 that a whole number gains."""
     text = labels.str.strip_chars().str.replace(r"^'([=+\-@])", "${1}")
-    return text.str.replace(r"^(-?\d+)[.,]0+$", "${1}")
+    return as_whole_numbers(text)
 
 
 def _keys(labels: pl.Series) -> pl.Series:

@@ -31,6 +31,8 @@ from immuno_cli.numeric.arrays import Ints, Mask, at_most
 _COMMON_ROWS, _COMMON_GROUPS, _STRETCH = 10_000, 100, 100
 # Each worker has to import the libraries again, which fewer groups do not repay.
 _LEAST_FOR_WORKERS = 30
+# A stretch starts with a warm-up, which must not be most of it.
+_WINDOWS_A_STRETCH = 5
 
 
 @dataclass(frozen=True)
@@ -115,7 +117,7 @@ def _fit_member(rows: Rows, schema: Schema, recipe: Recipe) -> tuple[Model, list
 
 def _stretches(rows: Rows, sound: Mask, places: dict[str, Ints], recipe: Recipe) -> dict[str, Rows]:
     """For some of the groups, stretches from all over their sound rows."""
-    rng, length = np.random.default_rng(recipe.seed), max(_STRETCH, 5 * recipe.window_rows)
+    rng, length = np.random.default_rng(recipe.seed), max(_STRETCH, _WINDOWS_A_STRETCH * recipe.window_rows)
     pairs = list(places.items())
     chosen = at_most(max(_COMMON_GROUPS, _COMMON_ROWS * len(pairs) // len(rows)), np.arange(len(pairs)), rng)
     found = {}

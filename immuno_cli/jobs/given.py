@@ -23,6 +23,8 @@ from immuno_cli.settings import Reading, Settings
 
 # A step of so many usual ones has left a row out.
 _SKIP = 1.5
+# A score that was written and read again is the same to within this share.
+_SAME_SCORE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -111,10 +113,10 @@ def written_alarms(table: Table) -> Mask | None:
 
 def _in_context(model: Model, rows: Rows, track: Track, written: Floats) -> Mask:
     """A row whose window has changed shows that in a changed score."""
-    same = np.isnan(written) | np.isclose(written, model.judge(track).scores, rtol=1e-4)
+    same = np.isnan(written) | np.isclose(written, model.judge(track).scores, rtol=_SAME_SCORE)
     # Teaching changes scores too, and these may be from before it.
     if model.taught:
-        same |= np.isclose(written, replace(model, taught=None).judge(track).scores, rtol=1e-4)
+        same |= np.isclose(written, replace(model, taught=None).judge(track).scores, rtol=_SAME_SCORE)
     # Whichever model wrote them, rows are neighbours if their times show no skip.
     if model.norms and model.norms.step:
         skips = ~(steps_before(rows) < _SKIP * model.norms.step)

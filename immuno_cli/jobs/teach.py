@@ -1,6 +1,6 @@
 """Teach a model known faults, without the training data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -73,7 +73,7 @@ def teach(
     series = [(one, codes[one.places]) for table, codes in tables for one in series_in(table, model)]
     _check_any(series, model)
 
-    cells = sum(one.normals.points.shape[1] for one in _all_of(model) if one.normals)
+    cells = sum(one.normals.points.shape[1] for one in model.all_models if one.normals)
     room = int(np.clip(_MOST_CELLS // cells, _LEAST_EXAMPLES, _MOST_EXAMPLES))
     lessons, chosen = list[Lesson](), dict[str, _Chosen]()
     for code, name in enumerate(names.names):
@@ -88,21 +88,23 @@ def teach(
         more = f"; nor could {counted(len(lessons) - 1, 'other kind')} be learned" * (len(lessons) > 1)
         raise ImmunoError(f"nothing was taught: {lessons[0].failure}{more}")
 
-    taught = _with_each(model, lambda group, own: _learn(model, group, own, chosen, room))
+    taught = model.with_each(lambda group, own: _learn(model, group, own, chosen, room))
     counts = model.facts.get("examples", {})
     counts = counts | {one.name: counts.get(one.name, 0) + one.usable for one in lessons if one.learned}
-    revoked = sum(len(one.tolerance) for one in _all_of(model)) - sum(
-        len(one.tolerance) for one in _all_of(taught)
-    )
+    revoked = _tolerated(model) - _tolerated(taught)
     return Teaching(replace(taught, facts=model.facts | {"examples": counts}), lessons, revoked)
 
 
 def check_teachable(model: Model) -> None:
-    if not all(one.normals for one in _all_of(model)):
+    if not all(one.normals for one in model.all_models):
         raise ImmunoError(
             "this model keeps no normal rows to tell faults from, as those of release 0.1 do not; "
             "train it again, then teach it"
         )
+
+
+def _tolerated(model: Model) -> int:
+    return sum(len(one.tolerance) for one in model.all_models)
 
 
 def _wide(table: Table, codes: Ints, model: Model) -> tuple[Table, Ints]:
@@ -130,17 +132,15 @@ def _choose(model: Model, usable: Sequence[tuple[Given, Ints]], room: int) -> _C
     counts = [len(rows) for _, rows in usable]
     sampled = np.zeros(sum(counts), bool)
     sampled[evenly(room, len(sampled))] = True
-    parts, groups, lookback = [], list[str | None](), max(one.lookback for one in _all_of(model))
+    parts, groups, lookback = [], list[str | None](), max(one.lookback for one in model.all_models)
     for (one, rows), taken in zip(usable, np.split(sampled, np.cumsum(counts)[:-1]), strict=True):
         if taken.any():
             own = model.of(one.group)
             examples = Examples.of(own, one.track, rows[taken], lookback)
             parts.append(examples.leaving(own, model.schema) if model.fleet else examples)
             groups += [None if own is model else one.group] * len(examples.rows)
-    chosen, home = (
-        _Chosen(Examples.joined(parts), groups),
-        model.of(usable[counts.index(max(counts))][0].group),
-    )
+    chosen = _Chosen(Examples.joined(parts), groups)
+    home = model.of(usable[counts.index(max(counts))][0].group)
     kept = telling(home, _seen(model, home, chosen))
     return chosen.only(kept) if kept.any() else None
 
@@ -155,16 +155,3 @@ def _learn(model: Model, group: str | None, own: Model, chosen: dict[str, _Chose
     for name, seen in lessons.items():
         own = no_longer_tolerating(own, seen[np.array([source == group for source in chosen[name].groups])])
     return learn(own, lessons, room)
-
-
-def _all_of(model: Model) -> list[Model]:
-    if not (fleet := model.fleet):
-        return [model]
-    return [model, *fleet.members.values(), *([fleet.standard] if fleet.standard else [])]
-
-
-def _with_each(model: Model, change: Callable[[str | None, Model], Model]) -> Model:
-    if fleet := model.fleet:
-        members = {group: change(group, own) for group, own in fleet.members.items()}
-        fleet = replace(fleet, members=members, standard=fleet.standard and change(None, fleet.standard))
-    return replace(change(None, model), fleet=fleet)

@@ -25,7 +25,8 @@ from immuno_cli.numeric.scaling import standardised
 from immuno_cli.settings import Settings
 
 _MOST_FAULTS_TOLD = 8
-_LEAST_EARLIER_ROWS = 30
+# The check for drift learns from this share of the rows, if that has so many whole windows.
+_EARLIER_SHARE, _LEAST_EARLIER_ROWS = 0.75, 30
 _STOPS = {
     Stop.CLUSTERED: "clustering finished",
     Stop.KEPT_ALL: "every row kept",
@@ -92,8 +93,8 @@ def _fault_notes(table: Table, schema: Schema, faults: list[PastFault]) -> tuple
 
 
 def _with_drift(facts: Facts, fitted: Fitted, rows: Rows, recipe: Recipe, jobs: int) -> Facts:
-    """Train again on the first three quarters, and see how the last one fares."""
-    model, schema, cut = fitted.model, fitted.model.schema, len(rows) * 3 // 4
+    """Train again on the earlier rows, and see how the latest fare."""
+    model, schema, cut = fitted.model, fitted.model.schema, int(_EARLIER_SHARE * len(rows))
     if (advance(model, rows[:cut]).track.age >= model.window).sum() < _LEAST_EARLIER_ROWS:
         return facts
     try:

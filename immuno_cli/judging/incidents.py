@@ -21,9 +21,12 @@ from immuno_cli.numeric.arrays import Floats, Ints, Mask
 from immuno_cli.settings import written
 from immuno_cli.stored import stored
 
+# For `Watch.seen_at`: so late that the group cannot be overdue.
 _NEVER = 2**62
 # Fewer rows may be out of order by chance.
 _SHOW_ORDER = 10
+# A log is newest first if its time falls so many times as often as it rises.
+_FALLS_A_RISE = 4
 
 
 @stored("incidents")
@@ -84,7 +87,7 @@ class Incidents:
         self.rows += len(results.status)
         if times is not None and len(times) > _SHOW_ORDER:
             steps = np.diff(times)
-            self.newest_first = bool((steps < 0).sum() > 4 * (steps > 0).sum())
+            self.newest_first = bool((steps < 0).sum() > _FALLS_A_RISE * (steps > 0).sum())
         return self._numbered(events)
 
     def grow_stale(self, seconds: float) -> list[Event]:

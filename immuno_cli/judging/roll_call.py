@@ -10,6 +10,10 @@ from immuno_cli.stored import stored
 
 # Time is summed in whole thousandths of its unit, so that the sum does not depend on the blocks.
 TICKS = 1_000
+# Groups take turns if more than one in so many steps of the time come with a change of group.
+_STEPS_A_TURN = 4
+# A time that lies so many of the longest silences ahead of the later ones was a wrong date.
+_WRONG_DATE = 100
 
 
 @dataclass(frozen=True)
@@ -47,9 +51,9 @@ class RollCall:
         names = [*groups.names, None]
         others = np.append(names[groups.codes[0]] != self.last_group, np.diff(groups.codes) != 0)
         advances, turns = self.advances + np.cumsum(steps > 0), self.turns + np.cumsum((steps > 0) & others)
-        in_turns = 4 * turns > advances
+        in_turns = _STEPS_A_TURN * turns > advances
         # One wrong date must not stop the clock for good.
-        wrong = in_turns[-1] and latest[-1] - times[-1] > 100 * limit
+        wrong = in_turns[-1] and latest[-1] - times[-1] > _WRONG_DATE * limit
         self.latest = None if np.isnan(latest[-1]) else float(times[-1] if wrong else latest[-1])
         self.ticks, self.last_group = int(ticks[-1]), names[groups.codes[-1]]
         self.advances, self.turns = int(advances[-1]), int(turns[-1])
@@ -57,4 +61,4 @@ class RollCall:
 
     @property
     def in_turns(self) -> bool:
-        return 4 * self.turns > self.advances
+        return _STEPS_A_TURN * self.turns > self.advances

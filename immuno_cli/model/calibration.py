@@ -7,6 +7,11 @@ import numpy as np
 from immuno_cli.numeric.arrays import Floats
 from immuno_cli.stored import shaped, stored
 
+# The quantile of normal rows that scores 1. Beyond it, a few wild rows have no say in a view's weight.
+_HIGH = 0.995
+# A view that hardly varies would get a huge weight. Its spread is at least this share of its size, plus this.
+_LEAST_SHARE, _LEAST_SPREAD = 0.02, 1e-2
+
 
 @stored("blend")
 @dataclass(frozen=True)
@@ -19,10 +24,11 @@ class Blend:
     @classmethod
     def fit(cls, held_out: Floats, own: Floats) -> "Blend":
         """From the folds' views of the held-out rows, and the final detectors' views of the same rows."""
-        capped = np.minimum(held_out, np.quantile(held_out, 0.995, axis=0))
-        weights = 1 / np.maximum(capped.std(axis=0), 0.02 * np.abs(capped).mean(axis=0) + 1e-2)
+        capped = np.minimum(held_out, np.quantile(held_out, _HIGH, axis=0))
+        least = _LEAST_SHARE * np.abs(capped).mean(axis=0) + _LEAST_SPREAD
+        weights = 1 / np.maximum(capped.std(axis=0), least)
         median, high = np.quantile(
-            np.maximum(held_out @ weights, own @ weights), [0.5, 0.995], method="higher"
+            np.maximum(held_out @ weights, own @ weights), [0.5, _HIGH], method="higher"
         )
         spread = max(high - median, 1.0)
         return cls(float(median / spread), weights / spread)

@@ -9,6 +9,10 @@ from immuno_cli.numeric.arrays import Floats, Ints, squared_norms
 from immuno_cli.stored import shaped, stored
 
 _SUDDEN_SHARE = 0.001
+# Returns that follow each other within so many windows are the fault itself: the series has become noisy.
+_APART = 3
+# In windows: to an ending, to the one before it, and to where the series was before that.
+LOOKBACK_WINDOWS = 1 + _APART + 1
 
 
 @stored("endings")
@@ -40,8 +44,7 @@ class Endings:
         # Along the step, the distance from home has at least halved.
         now, lengths = np.einsum("ij,ij->i", offsets, steps), squared_norms(steps)
         returns = sudden[2 * np.abs(now) < np.abs(now - lengths)]
-        # Returns that follow each other closely are the fault itself: the series has become noisy.
-        lone = returns[np.diff(returns, prepend=-3 * length) >= 3 * length]
+        lone = returns[np.diff(returns, prepend=-_APART * length) >= _APART * length]
         latest = np.full(len(rows), -length)
         latest[returns] = returns
         latest = np.maximum.accumulate(latest)

@@ -11,7 +11,7 @@ import numpy as np
 
 from immuno_cli.columns.rows import DAY, HOUR
 from immuno_cli.model.norms import Norms
-from immuno_cli.model.signals import LEAD, WIDTHS, View, peaks_of, views, watched
+from immuno_cli.model.signals import LEAD, WIDTHS, View, empty_lead, least_heights, peaks_of, views, watched
 from immuno_cli.numeric.arrays import Floats, Ints, Mask, medians
 from immuno_cli.numeric.rolling import highest
 from immuno_cli.stored import shaped, stored
@@ -33,6 +33,12 @@ _HOLD, _LEAP, _WORSE = 32, 4, 1.75
 _LEAST_HOLD = 10
 # By view. Long means have had fewer tries, and roughness has a longer tail than its range suggests.
 _WIDER = np.array([1, 1.15, 1.3, 1, 1.6])[:, None]
+# Rows without timestamps are taken to be five minutes apart, as most monitoring is.
+_ASSUMED_STEP = 300
+# How much wider the margins get for e times as many chances of a false alert.
+_CROWDING = 0.2
+# The row of the last alert before there is one.
+_LONG_AGO = -(10**9)
 _SIGNALS = ("sides", "views", "SIGNALS")
 
 
@@ -105,12 +111,12 @@ class Excursions:
         """From the training rows' `signals.sources`."""
         _, count, columns = sources.shape
         # A block is an hour, within 4 to 12 rows. A fast series gets 12 minutes, if training has 48 of those.
-        an_hour = HOUR / (norms.step or 300)
+        an_hour = HOUR / (norms.step or _ASSUMED_STEP)
         size = min(int(max(np.clip(round(an_hour), 4, 12), min(an_hour // 5, count // 48))), count)
-        crowd = 1 + 0.2 * float(np.log(max(columns - 1, 1) * max(an_hour / size, 1)))
+        crowd = 1 + _CROWDING * float(np.log(max(columns - 1, 1) * max(an_hour / size, 1)))
         day = round(DAY / norms.step / size) if norms.step else 0
         day = day if DAY // HOUR <= day < _KEPT_BLOCKS // 2 else 0
-        lead = np.full((2, LEAD, columns), [[[0]], [[np.nan]]], np.float32)
+        lead = empty_lead(columns)
         rows = np.concatenate([lead, sources[:, count % size :]], axis=1)[:, -LEAD - _KEPT_BLOCKS * size :]
         blocks = views(rows, size)
         peaks = peaks_of(blocks)
@@ -125,7 +131,7 @@ class Excursions:
             blocks=len(peaks),
             renewal=0,
             told=Told(
-                -(10**9),
+                _LONG_AGO,
                 1.0,
                 zeros.astype(float),
                 zeros - 1,
@@ -174,7 +180,7 @@ class Excursions:
         # A short history says less of the tail.
         margin = _MARGIN * memory._span * (1 + 4 / np.sqrt(count)) * _WIDER
         # Nor may two steps of a coarse reading, or what skewed noise gives now and then, be enough.
-        margin = np.maximum(margin, np.maximum(2.1 * self.grain / WIDTHS, 1e-4))
+        margin = np.maximum(margin, least_heights(self.grain, WIDTHS))
         margin = np.maximum(margin, self._skewed_tails())
         # The score rises with every column's noise.
         margin[..., -1] = np.maximum(2 * margin[..., -1], 0.1)

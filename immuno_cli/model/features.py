@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from immuno_cli.columns.schema import Schema
-from immuno_cli.model.endings import Endings
+from immuno_cli.model.endings import LOOKBACK_WINDOWS, Endings
 from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
@@ -18,6 +18,11 @@ _CONSTANT_WEIGHT = 1e-3
 # The deviation of a few rows is a rougher figure than their mean.
 _DEVIATION_WEIGHT = 0.9
 _FAR_LAG = 10
+# In spreads. One wild row must not decide how the columns are related.
+_WILD = 30
+# A column has begun to show its range after the first number of swings between its extremes, and has shown it
+# after the second.
+_FEW_SWINGS, _MANY_SWINGS = 4, 20
 
 
 @stored("stacked-rows")
@@ -52,7 +57,7 @@ class Summaries:
     @classmethod
     def fit(cls, rows: Floats, track: Track, ends: Ints, length: int) -> "Summaries":
         """Learn from the windows that end at the given rows."""
-        relations = Covariance.fit(np.clip(rows[ends], -30, 30), floor=0.01)
+        relations = Covariance.fit(np.clip(rows[ends], -_WILD, _WILD), floor=0.01)
         whitened = relations.whiten(rows)
         scaling = Scaling.fit(_summarise(whitened, track, length)[ends])
         # A summary that never varied in training would otherwise blow rounding noise up.
@@ -64,8 +69,7 @@ class Summaries:
 
     @property
     def lookback(self) -> int:
-        # To an ending, to the one before it, and to where the series was before that.
-        return self.length * (5 if self.endings else 1)
+        return self.length * (LOOKBACK_WINDOWS if self.endings else 1)
 
     def apply(self, rows: Floats, track: Track) -> Floats:
         return self.scaling.apply(_summarise(self.relations.whiten(rows), track, self.length)) * self.weights
@@ -151,7 +155,7 @@ def trust(rows: Floats) -> Floats:
         independent = np.where(far > 0.5, 0, independent)
     low, high = np.quantile(rows, [0.1, 0.9], axis=0)
     swings = [np.count_nonzero(np.diff(side[side != 0])) for side in ((rows >= high) * 1 - (rows <= low)).T]
-    settled = np.clip((np.array(swings) - 4) / 16, 0, 1)
+    settled = np.clip((np.array(swings) - _FEW_SWINGS) / (_MANY_SWINGS - _FEW_SWINGS), 0, 1)
     return np.maximum(np.sqrt(np.maximum(independent, 1e-3)), settled)
 
 

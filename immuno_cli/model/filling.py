@@ -10,6 +10,9 @@ from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Floats, Mask, Rng
 from immuno_cli.stored import shaped, stored
 
+# Of normal noise: its standard deviation over its mean size.
+_DEVIATION_PER_MEAN = 1.25
+
 
 @stored("filler")
 @dataclass(frozen=True)
@@ -34,7 +37,9 @@ class Filler:
         if not track.ordered:
             return cls(expectation, np.zeros(inputs.shape[1], bool), whole_categories=True)
         steps = np.abs(inputs - schema.inputs(track.previous))
-        usual_step = 1.25 * np.nansum(steps, axis=0) / np.maximum((~np.isnan(steps)).sum(axis=0), 1)
+        usual_step = (
+            _DEVIATION_PER_MEAN * np.nansum(steps, axis=0) / np.maximum((~np.isnan(steps)).sum(axis=0), 1)
+        )
         usual = expectation.unscaled(np.zeros(len(usual_step)))
         return cls(
             expectation,

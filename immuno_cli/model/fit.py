@@ -80,6 +80,7 @@ def _fit_for_scan(
 
 
 def least_rows(window: int) -> int:
+    """A window for each fold, with room for the gaps between the folds."""
     return FOLDS + 4 * (window - 1)
 
 

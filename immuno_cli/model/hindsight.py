@@ -11,7 +11,7 @@ import numpy as np
 from immuno_cli.columns.rows import WEEK
 from immuno_cli.model.excursions import Alert
 from immuno_cli.model.norms import Norms
-from immuno_cli.model.signals import LEAD, View
+from immuno_cli.model.signals import LEAD, View, empty_lead, least_heights
 from immuno_cli.numeric.arrays import Floats, Ints, Mask, medians
 from immuno_cli.numeric.rolling import fourfold
 
@@ -25,6 +25,10 @@ _TAIL, _TAILS = 0.03, np.array([2, 2, 2, 0])[:, None]
 _HABIT, _ALIKE = 8, 1.4
 # More quiet rows than this part two stretches.
 _QUIET = 10
+# The share of normal noise that lies within one deviation.
+_ONE_DEVIATION = 0.68
+# Towards a spread, a row counts for at most so many times the tail.
+_CAP = 5
 
 
 @dataclass(frozen=True)
@@ -40,19 +44,18 @@ class Hindsight:
     @classmethod
     def fit(cls, sources: Floats, norms: Norms, alone: bool, sound: Ints) -> "Hindsight":
         """From all rows' `signals.sources`. Of a column that is `alone`, the score tells nothing more."""
-        lead = np.full((2, LEAD, sources.shape[2]), [[[0]], [[np.nan]]], np.float32)
+        lead = empty_lead(sources.shape[2])
         sizes, _ = _sizes(np.concatenate([lead, sources], axis=1))
         calm, unforeseen = _sizes(np.concatenate([lead, sources[:, sound]], axis=1))
-        usual, tail = np.quantile(calm, [0.68, 1 - _TAIL], axis=1)
+        usual, tail = np.quantile(calm, [_ONE_DEVIATION, 1 - _TAIL], axis=1)
         # Beside gross faults a blip is nothing, but they must not hide each other, nor a long one itself.
-        caps = 5 * np.quantile(sizes, 1 - _TAIL, axis=1, keepdims=True)
+        caps = _CAP * np.quantile(sizes, 1 - _TAIL, axis=1, keepdims=True)
         spreads = np.sqrt((np.minimum(sizes, np.where(caps > 0, caps, np.inf)) ** 2).mean(axis=1))
         spreads[-1] = np.maximum(np.sqrt((calm[-1] ** 2).mean(axis=0)), spreads[-1] / 2.5)
         # The highest of so many draws of normal noise, and a little more.
         by_chance = usual * (np.sqrt(2 * np.log(sizes.size)) + 0.5)
-        bars = np.maximum.reduce([_DEVIATIONS * spreads, _TAILS * tail, by_chance])
-        # Two steps of a coarse reading are not enough.
-        bars = np.maximum(bars, np.maximum(2.1 * np.append(norms.grain, 0), 1e-4))
+        bars: Floats = np.maximum.reduce([_DEVIATIONS * spreads, _TAILS * tail, by_chance])
+        bars = np.maximum(bars, least_heights(np.append(norms.grain, 0)))
         habit = max(_HABIT, int(sizes.shape[1] * (norms.step or 0) / WEEK / 2))
         for view, column in np.ndindex(bars.shape):
             bars[view, column] = _above_habits(sizes[view, :, column], bars[view, column], habit)

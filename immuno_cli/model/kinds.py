@@ -15,6 +15,7 @@ from immuno_cli.stored import shaped, stored
 
 UNKNOWN = "unknown"
 NO_SYMPTOM = 0
+# The next three are frozen by the model format.
 # How much the logarithm of a fault's size counts beside its direction.
 _SIZE_WEIGHT = 0.15
 # Every step makes a window restless, up or down, so its deviations say less than its means.
@@ -25,6 +26,7 @@ _LEAST_SCATTER = 0.1
 # one example further, and any kind as far as nearly all of its own held-out examples lie.
 _REACH, _LONE_REACH, _MOST_REACH = 0.2, 0.7, 1.0
 _OWN_SHARE = 0.9
+# A symptom is usual if it comes this often beside the most frequent one.
 _SYMPTOM_SHARE = 0.2
 _MOST_AXES = 128
 

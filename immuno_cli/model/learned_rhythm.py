@@ -15,6 +15,8 @@ _MOST_SLOTS = 288
 _GAIN = 0.8
 # A week, and half of the one before to foretell it from.
 _LEAST_DAYS_FOR_WEEKS = 11
+# The day number before any row has come.
+_LONG_AGO = -(10**9)
 
 
 @stored("learned-rhythm")
@@ -31,8 +33,8 @@ class LearnedRhythm:
     @classmethod
     def none(cls, step: float, columns: int) -> "LearnedRhythm":
         return cls(
-            -(10**9),
-            -(10**9),
+            _LONG_AGO,
+            _LONG_AGO,
             np.zeros((0, int(np.clip(round(DAY / step), 1, _MOST_SLOTS)), columns), np.float32),
         )
 

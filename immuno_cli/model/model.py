@@ -1,5 +1,6 @@
 """A trained model, and the one path on which rows are judged."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
@@ -138,15 +139,24 @@ class Model:
 
     def at_rate(self, rate: float | None) -> "Model":
         """With this false alarm rate, if any, in place of the trained one or the published verdict."""
-        if not rate:
-            return self
-        if fleet := self.fleet:
-            members = {group: member.at_rate(rate) for group, member in fleet.members.items()}
-            fleet = replace(fleet, members=members, standard=fleet.standard and fleet.standard.at_rate(rate))
-        return replace(self, cut=RateCut(rate), fleet=fleet)
+        return self.with_each(lambda _, own: replace(own, cut=RateCut(rate))) if rate else self
 
     def of(self, group: str | None) -> "Model":
         return self.fleet.members.get(group, self) if self.fleet and group is not None else self
+
+    @property
+    def all_models(self) -> list["Model"]:
+        """This model and all that its fleet holds."""
+        if not (fleet := self.fleet):
+            return [self]
+        return [self, *fleet.members.values(), *([fleet.standard] if fleet.standard else [])]
+
+    def with_each(self, change: Callable[[str | None, "Model"], "Model"]) -> "Model":
+        """With this model and all of its fleet changed. `change` gets None for those that are no group's."""
+        if fleet := self.fleet:
+            members = {group: change(group, own) for group, own in fleet.members.items()}
+            fleet = replace(fleet, members=members, standard=fleet.standard and change(None, fleet.standard))
+        return replace(change(None, self), fleet=fleet)
 
     def levels(self, scores: Floats) -> Ints:
         return self.cut.level_starts(self.calibration).searchsorted(scores)

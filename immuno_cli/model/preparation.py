@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from immuno_cli.columns.rows import WEEK, Rows
+from immuno_cli.columns.rows import LARGEST_NUMBER, WEEK, Rows
 from immuno_cli.columns.schema import Schema
 from immuno_cli.errors import ImmunoError
 from immuno_cli.model.gaps import find_breaks, gap_limit, outage_limit, steps_before, usual_step
@@ -15,9 +15,6 @@ from immuno_cli.model.rhythm_search import find_rhythm
 from immuno_cli.model.screening import far_cells
 from immuno_cli.numeric.arrays import Floats, Mask
 from immuno_cli.settings import written
-
-# Sums of squares of anything larger would overflow.
-_LARGEST = 1e150
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ def prepare(rows: Rows, schema: Schema, recipe: Recipe) -> Prepared:
     rows = replace(rows, breaks=find_breaks(rows, limit))
     rates = Rates.fit(rows, step or 1.0) if len(schema.counters) else None
     readings = rates.apply(rows, schema.counters, steps_before(rows)) if rates else rows.values
-    far = np.abs(readings) > _LARGEST
+    far = np.abs(readings) > LARGEST_NUMBER
     readings = np.where(far, np.nan, readings)
     if recipe.period:
         _check_span(rows, recipe.period, step)

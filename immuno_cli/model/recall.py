@@ -22,14 +22,17 @@ from immuno_cli.numeric.surprise import Surprise
 from immuno_cli.stored import shaped, stored
 
 _MOST_DETECTORS_EACH = 200
+# Keeps a direction from resting on the chance features of a few examples.
 _PENALTY = 0.03
 # What a feature counts that tells no fault from normal, where the average one counts 1.
 _LEAST_RELEVANCE = 0.2
 _RANK_KNOTS = np.linspace(-3, 3, 25)
+# The next three are frozen by the model format.
 # A score falls at most as far as makes it this many times less rare, so untaught faults are still found.
 _MOST_DOUBT = 4
 # Past all normal rows surprises grow slowly, and a sure match would never pass for more than a mild anomaly.
 _STRETCH = 4
+# Keeps a point that is itself an example from dividing by zero.
 _TINY = 1e-6
 
 

@@ -19,7 +19,10 @@ _MOST_SLOTS = 1_440
 # Which days of the week are alike, from Monday on. Two kinds can be learned from a single week.
 _ALL_ALIKE, _WORKING_WEEK, _EACH_DAY = (0,), (0, 0, 0, 0, 0, 1, 1), (0, 1, 2, 3, 4, 5, 6)
 _ALL_KINDS = [_ALL_ALIKE, _WORKING_WEEK, _EACH_DAY]
+# No hour counts as calmer than this share of the average, or its smallest error would alarm.
 _LEAST_STRETCH = 0.3
+# The share of slots that must have been seen twice. Holes in a log leave some out.
+_SHOWN_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class _Folding:
         seen = np.zeros(self.shape, bool)
         seen[self.places] = True
         covered = seen.any(axis=(0, 1)).sum()
-        return bool(((seen.sum(axis=0) >= 2).sum(axis=1) >= 0.75 * covered).all())
+        return bool(((seen.sum(axis=0) >= 2).sum(axis=1) >= _SHOWN_SHARE * covered).all())
 
     def means(self, values: Floats, by_slot: bool = True) -> Floats:
         shape = self.shape if by_slot else self.shape[:2]

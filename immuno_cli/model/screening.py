@@ -28,6 +28,9 @@ _NEAR = 5
 _TAIL_ROWS = 6
 # In upper quartiles of the score: 4 deviations, if it were normal.
 _HIGH = 6
+# In upper quartiles of a column: about 2.7 deviations, if it is normal. A fault may take up to a fifth of the
+# rows without moving that far.
+_RAISED = 4
 _CANDIDATE_SHARE, _MOST_CANDIDATES, _NEIGHBOURS = 0.07, 7_000, 10
 
 
@@ -75,9 +78,7 @@ def _have_gaps(values: Floats, centres: Floats) -> Mask:
 def _far_episodes(deviations: Floats, level: float, series: bool) -> list[Ints]:
     """On the upper side. `level` is the size of the usual reading."""
     count, heights = len(deviations), deviations
-    # About 2.7 deviations of a normal column. A fault may take up to a fifth of the rows without moving it
-    # far.
-    bar = 4 * np.quantile(deviations, 0.75)
+    bar = _RAISED * np.quantile(deviations, 0.75)
     if series:
         # What lasts counts double.
         around = sliding_window_view(np.pad(deviations, _NEAR - 1, "reflect"), 2 * _NEAR - 1)

@@ -23,6 +23,18 @@ class View(IntEnum):
 WIDTHS = np.array([1, 4, 16, 1, 4], np.float32)[:, None]
 # The earlier rows that the views reach back to.
 LEAD = 15
+# Two steps of a coarse reading never stand out, nor does rounding noise in a constant.
+_GRAINS, _LEAST_HEIGHT = 2.1, 1e-4
+
+
+def empty_lead(columns: int) -> Floats:
+    """What stands before a series' first row, in the form of `sources`: no deviation, and no reading."""
+    return np.full((2, LEAD, columns), [[[0]], [[np.nan]]], np.float32)
+
+
+def least_heights(grain: Floats, widths: Floats | float = 1.0) -> Floats:
+    """What a view that averages over `widths` rows must pass, whatever the series has shown."""
+    return np.maximum(_GRAINS * grain / widths, _LEAST_HEIGHT)
 
 
 def sources(norms: Norms, values: Floats, readings: Floats, scores: Floats) -> Floats:

@@ -10,6 +10,14 @@ from immuno_cli.numeric.covariance import Covariance
 from immuno_cli.numeric.distances import euclidean, squared_distances, tiles
 from immuno_cli.stored import shaped, stored
 
+# A lone point's radius, as a share of the reach. Overlapping windows lie close together, so their gaps
+# understate how much the next stretch differs.
+_LONE_ROW, _LONE_WINDOW = 0.25, 0.75
+# A radius goes half as far again as the gap that it bridges, but at most so many deviations further.
+_MOST_OVERSHOOT = 0.8
+# The next occurrence may read a little higher on a guard than the tolerated one, or faintly on another guard.
+_GUARD_MARGIN, _LEAST_ALLOWANCE = 1.5, 0.5
+
 
 @stored("tolerance")
 @dataclass(frozen=True)
@@ -32,8 +40,7 @@ class Tolerance:
         floor = (1e-3 + width / len(normal) ** 1.5) * max(float((centred**2).mean()), 1e-2)
         metric = Covariance.identity(width) if summarised else Covariance.fit(centred, floor)
         reach = float(np.sqrt(2 * max(squared_norms(metric.whiten(centred)).mean(), 1e-2)))
-        # Overlapping windows lie close together, so their gaps understate how much the next stretch differs.
-        least = reach * (0.75 if summarised else 0.25)
+        least = reach * (_LONE_WINDOW if summarised else _LONE_ROW)
         return cls(metric, reach, least, normal[:0], np.zeros(0), np.zeros(0), np.zeros((0, len(Guard))))
 
     def __len__(self) -> int:
@@ -43,8 +50,8 @@ class Tolerance:
         """Also tolerate around `points`, and across the gaps between those that are near or of one group."""
         points = self.metric.whiten(points)
         gaps = np.concatenate([_gaps(points[tile], points) for tile in tiles(len(points), len(points))])
-        bridging = (gaps + np.minimum(gaps / 2, 0.8)) * (one_group | (gaps < self.reach))
-        allowances = np.maximum(1.5 * guards.T, 0.5)
+        bridging = (gaps + np.minimum(gaps / 2, _MOST_OVERSHOOT)) * (one_group | (gaps < self.reach))
+        allowances = np.maximum(_GUARD_MARGIN * guards.T, _LEAST_ALLOWANCE)
         # The radius already limits how far a value may lie.
         allowances[:, Guard.RANGE] = np.finfo(float).max
         return replace(

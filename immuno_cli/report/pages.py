@@ -34,8 +34,7 @@ _SWEEPS = ("detection_rate", "false_alarm_rate", "detectors")
 
 def write_detect_report(path: str, digest: Digest, paths: Sequence[str]) -> None:
     """Of detect, or of scan."""
-    model = digest.model
-    scanned = any(one.folds for one in (model, *(model.fleet.members.values() if model.fleet else ())))
+    scanned = any(one.folds for one in digest.model.all_models)
     _write(path, "detect.html", paths, command="scan" if scanned else "detect", **_of_run(digest))
 
 

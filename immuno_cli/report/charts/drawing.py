@@ -16,6 +16,7 @@ from immuno_cli.errors import printable
 BLUE, RED, PURPLE, GREY, INK = "#2563a8", "#d1342f", "#7b4fb5", "#66707d", "#1d2733"
 # Backgrounds: the expected band, an incident, and a gap in time.
 BAND, AMBER, HOLE = "#cfe8d5", "#fce6b8", "#e6e6e6"
+GRID = "#e9edf1"
 _STYLE = {
     # Text stays text: the browser has fonts for every script, and a $ in a name is no formula.
     "svg.fonttype": "none",
@@ -33,7 +34,7 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "grid.color": "#e9edf1",
+    "grid.color": GRID,
     "xtick.color": GREY,
     "ytick.color": GREY,
     "lines.solid_capstyle": "round",

@@ -14,7 +14,7 @@ from immuno_cli.judging.events import Incident
 from immuno_cli.model.model import Model
 from immuno_cli.model.rates import UNITS
 from immuno_cli.numeric.arrays import Floats
-from immuno_cli.report.charts.drawing import BAND, BLUE, GREY, HOLE, INK, RED, short
+from immuno_cli.report.charts.drawing import BAND, BLUE, GREY, GRID, HOLE, INK, RED, short
 from immuno_cli.report.charts.time_axis import gaps_after, label_axis, padded
 from immuno_cli.report.gathering.clock import Clock
 from immuno_cli.report.gathering.envelope import Envelope
@@ -24,6 +24,8 @@ from immuno_cli.report.gathering.traces import ColumnLine, Line
 WIDTH, _LEFT, _RIGHT, _TITLE, _TICKS = 10.5, 0.85, 0.4, 0.3, 0.42
 # Of a chart's width, for one character of an incident's number.
 _CHARACTER = 0.0085
+# On a linear axis, a score of so many thresholds would press the threshold flat against the normal rows.
+_WILD = 20
 
 
 def stacked(
@@ -40,7 +42,7 @@ def stacked(
         # Ticks are the slowest part of a chart, and lines are enough here.
         axes.set_xticks([])
         ticks, place = panels[-1].get_xticks(), axes.get_xaxis_transform()
-        axes.vlines(ticks, 0, 1, transform=place, color="#e9edf1", linewidth=0.8, zorder=0.5)
+        axes.vlines(ticks, 0, 1, transform=place, color=GRID, linewidth=0.8, zorder=0.5)
     return figure, panels
 
 
@@ -162,8 +164,7 @@ def column_title(model: Model, index: int) -> str:
 def draw_scores(axes: Axes, drawn: Drawn, model: Model, ticks: int = 3) -> None:
     """With about so many `ticks` above 0."""
     usual = max(abs(model.threshold), abs(model.calibration.median)) or 1.0
-    # On a linear axis, one wild score would press the threshold flat against the normal rows.
-    wild = (np.fmax(drawn.highs[Line.SCORE], -drawn.lows[Line.SCORE]) > 20 * usual).any()
+    wild = (np.fmax(drawn.highs[Line.SCORE], -drawn.lows[Line.SCORE]) > _WILD * usual).any()
     if wild:
         axes.set_yscale("symlog", linthresh=10 ** np.round(np.log10(usual)))
         axes.yaxis.set_minor_locator(NullLocator())

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from immuno_cli.columns.rows import DAY, HOUR, MONDAY, WEEK
 from immuno_cli.model.model import Model
 from immuno_cli.report.charts.drawing import BAND, BLUE, chart_style, inline_svg, short
-from immuno_cli.report.charts.panels import column_title, entitle, label_numbers
+from immuno_cli.report.charts.panels import WIDTH, column_title, entitle, label_numbers
 from immuno_cli.report.gathering.envelope import Envelope
 from immuno_cli.report.gathering.traces import usual_range
 from immuno_cli.settings import written
@@ -27,7 +27,7 @@ def rhythm_chart(model: Model, column: int, group: str | None, wide: bool) -> Ma
     envelope = Envelope(_BUCKETS)
     envelope.add(np.vstack([times, usual, low, high]))
 
-    width = 10.5 if wide else 5.2
+    width = WIDTH if wide else 5.2
     figure = Figure((width, 2.1))
     axes = figure.add_axes((0.85 / width, 0.14, 1 - 1.1 / width, 0.72), xlim=(0, period))
     axes.fill_between(envelope.middles, envelope.lows[2], envelope.highs[3], color=BAND, linewidth=0)

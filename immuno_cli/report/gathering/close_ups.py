@@ -23,6 +23,8 @@ CONTEXT, _SHORT_CONTEXT = 150, 20
 # So many series, divided by the number of columns, get the long context, and can be recorded in full at once.
 _ROOM = 1_000
 _BUCKETS, _FEW_BUCKETS, _MOST_COLUMNS = 500, 32, 3
+# A column that fewer than one in so many alarms of a fault name is no part of it.
+_STRAY = 10
 
 
 @dataclass
@@ -117,10 +119,8 @@ class CloseUps:
         if self._schema.group_by and incident.group is None:
             return []
         named = [cause["column"] for cause in incident.at_peak.causes] if incident.at_peak else []
-        # A column that a stray alarm names, in the middle of a long fault, is no part of it.
-        often = [
-            name for name, count in Counter(incident.blamed).most_common() if 10 * count >= incident.alarms
-        ]
+        blamed = Counter(incident.blamed).most_common()
+        often = [name for name, count in blamed if _STRAY * count >= incident.alarms]
         names = list(dict.fromkeys(named + often)) or self._schema.names
         return [self._schema.names.index(name) for name in names[:_MOST_COLUMNS]]
 

@@ -85,7 +85,8 @@ class GroupLog:
             if incident.alarms and not np.isnan(span).any():
                 first, last = self.buckets.holding(span)
                 cells = self.conditions[tally.line, max(first, 0) : last + 1]
-                cells[cells > 0] = cells[cells > 0].clip(Condition.LOW + LEVELS.index(incident.grade))
+                has_rows = cells > Condition.NO_ROWS
+                cells[has_rows] = cells[has_rows].clip(Condition.LOW + LEVELS.index(incident.grade))
         self._make_room(np.arange(len(self.buckets.starts)))
 
     def _tally(self, group: str) -> Tally:
