@@ -17,7 +17,7 @@ import pytest
 from helpers import run, write
 from operations import events
 from polars.testing import assert_frame_equal
-from write_fixtures import FIXTURES, STATE_FLAGS, STORED_FOLDER, move_state, run_with_state
+from write_fixtures import FIXTURES, STORED_FOLDER, move_state, run_with_state
 
 from immuno_cli import limits, load
 from immuno_cli.store.archive import FORMAT_VERSION
@@ -67,11 +67,11 @@ def test_a_stored_state_goes_on_from_its_bookmarks_with_its_decimal_mark(folder)
     assert {key: closed[key] for key in stored} == stored | {"peak": pytest.approx(stored["peak"], rel=1e-4)}
 
 
-@pytest.mark.parametrize("case", STATE_FLAGS)
-def test_a_stored_state_gives_the_results_and_events_of_its_next_run(case):
-    shutil.copytree(FIXTURES / "format-2" / case, ".", dirs_exist_ok=True)
+@pytest.mark.parametrize("state", sorted(FIXTURES.glob("*/*/model.state")), ids=lambda path: path.parent.name)
+def test_a_stored_state_gives_the_results_and_events_of_its_next_run(state):
+    shutil.copytree(state.parent, ".", dirs_exist_ok=True)
     move_state("model.state", STORED_FOLDER, Path.cwd().resolve())
-    output, found = run_with_state(case)
+    output, found = run_with_state(state.parent.name)
     assert_results(output, pl.read_csv("later.csv"))
     assert found and found == events("later.jsonl")
 
