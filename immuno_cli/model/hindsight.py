@@ -54,11 +54,11 @@ class Hindsight:
         spreads[-1] = np.maximum(np.sqrt((calm[-1] ** 2).mean(axis=0)), spreads[-1] / 2.5)
         # The highest of so many draws of normal noise, and a little more.
         by_chance = usual * (np.sqrt(2 * np.log(sizes.size)) + 0.5)
-        bars: Floats = np.maximum.reduce([_DEVIATIONS * spreads, _TAILS * tail, by_chance])
+        bars = np.maximum.reduce([_DEVIATIONS * spreads, _TAILS * tail, by_chance])
         bars = np.maximum(bars, least_heights(np.append(norms.grain, 0)))
         habit = max(_HABIT, int(sizes.shape[1] * (norms.step or 0) / WEEK / 2))
-        for view, column in np.ndindex(bars.shape):
-            bars[view, column] = _above_habits(sizes[view, :, column], bars[view, column], habit)
+        for (view, column), bar in np.ndenumerate(bars):
+            bars[view, column] = _above_habits(sizes[view, :, column], bar, habit)
         bars[: len(_VIEWS) if alone else _VIEWS.index(View.DEVIATION), -1] = np.inf
         return cls(bars, 2 * np.quantile(unforeseen, 0.9, axis=1, keepdims=True), lead)
 
