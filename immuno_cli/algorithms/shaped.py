@@ -84,8 +84,8 @@ def fit_shaped(self_set: SelfSet, most: int, rng: Rng) -> Shaped:
     each = min(_MOST_ELLIPSOIDS, most // 3)
     metric = metric_within_clusters(points[~suspect], each, rng)
     whitened = metric.whiten(points)
-    lenient, strict = (
-        Ellipsoids.fit(whitened[~left_out], metric, each, rng) for left_out in (worst, suspect)
+    strict, lenient = (
+        Ellipsoids.fit(whitened[~left_out], metric, each, rng) for left_out in (suspect, worst)
     )
     room = most - len(lenient.centres) - len(strict.centres)
     if self_set.vetted:

@@ -91,7 +91,7 @@ def _into_folder(model: "Model", job: "Job", options: Options) -> int:
             "--state, --incidents and --report follow one series, and cannot be used with -o FOLDER/"
         )
     with workers(min(options["jobs"], len(job.paths)), options.get("scheduler")):
-        outcomes = detect_each(model, job, job.output)
+        outcomes = detect_each(model, job, job.output, say)
     statuses, totals = [], Totals()
     for path, outcome in zip(job.paths, outcomes, strict=True):
         if isinstance(outcome, str):

@@ -139,7 +139,8 @@ def gather(pieces: Iterator[bytes]) -> Iterator[bytes]:
         for first in waiting:
             block, size, deadline = [first], len(first), time.monotonic() + _GATHER_SECONDS
             # Wide rows get larger blocks, or each would hold too few to be worth its fixed costs.
-            most = _BLOCK_BYTES * (1 if first.count(b"\n", 0, _SEEN_BYTES) * _WIDE_BYTES > _SEEN_BYTES else 3)
+            seen = first[:_SEEN_BYTES]
+            most = _BLOCK_BYTES * (3 if len(seen) > seen.count(b"\n") * _WIDE_BYTES else 1)
             while size < most and waiting.has_more(deadline - time.monotonic()):
                 block.append(next(waiting))
                 size += len(block[-1])

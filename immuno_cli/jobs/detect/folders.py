@@ -1,6 +1,7 @@
 """Many files judged apart from each other, each into a file of its own."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from immuno_cli.model.model import Model
 _SUFFIXES = {"csv": ".csv", "jsonl": ".jsonl", "parquet": ".parquet", "table": ".txt"}
 
 
-def detect_each(model: Model, job: Job, folder: str) -> list[Totals | str]:
+def detect_each(model: Model, job: Job, folder: str, tell: Callable[[str], None]) -> list[Totals | str]:
     """For each input its totals, or what went wrong with it. Runs on the joblib backend in force."""
     from joblib import Parallel, delayed
 
@@ -33,11 +34,11 @@ def detect_each(model: Model, job: Job, folder: str) -> list[Totals | str]:
         replace(job, paths=[str(Path(path).absolute())], output=output, metrics_file=None, threads=1)
         for path, output in zip(job.paths, outputs, strict=True)
     ]
-    return Parallel()(delayed(_detect_one)(model, one) for one in jobs)
+    return Parallel()(delayed(_detect_one)(model, one, tell) for one in jobs)
 
 
-def _detect_one(model: Model, job: Job) -> Totals | str:
-    detection = Detection(model, job)
+def _detect_one(model: Model, job: Job, tell: Callable[[str], None]) -> Totals | str:
+    detection = Detection(model, job, tell=tell)
     try:
         return detection.run()
     except Exception as error:
