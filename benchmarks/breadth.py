@@ -1,31 +1,18 @@
-"""Every command and algorithm on inputs of many shapes, to find the slowest cases. All data is generated."""
+"""Other commands, formats and shapes of input, each at two sizes, to find the slowest.
+
+docs/speed.md gives the method.
+"""
 
 import contextlib
 import tempfile
-from datetime import datetime
+from functools import partial
 
 import numpy as np
 import polars as pl
 from common import arguments, print_table
-from timing import IMMUNO, PEER, compile_package, generated, seconds
-
-from immuno_cli.settings import ALGORITHMS
+from timing import IMMUNO, compile_package, resampled, seconds, write_log
 
 ROWS = 300_000
-
-
-def unchanged(frame):
-    return frame
-
-
-def with_time(frame):
-    return frame.with_columns(
-        time=(pl.lit(datetime(2025, 1, 1)) + pl.duration(seconds=pl.row_index())).dt.to_string("%F %T")
-    )
-
-
-def with_note(frame):
-    return frame.with_columns(note=pl.format('said "ok", entry {}', pl.row_index()))
 
 
 def with_holes(frame):
@@ -33,84 +20,59 @@ def with_holes(frame):
     return frame.with_columns(column.set(pl.Series(rng.random(len(frame)) < 0.05), None) for column in frame)
 
 
-def with_categories(frame):
-    rng = np.random.default_rng(0)
-    return frame.with_columns(
-        mode=rng.choice(["run", "idle", "wash"], len(frame)), site=rng.choice(list("abcdefgh"), len(frame))
-    )
+def write_inputs(real, share):
+    frame = real(int(ROWS * share), 9, 1)
+    frame.write_csv("plain.csv")
+    frame.write_ndjson("plain.jsonl")
+    frame.write_parquet("plain.parquet")
+    frame.write_excel("plain.xlsx")
+    frame.with_columns(note=pl.format('said "ok", entry {}', pl.row_index())).write_csv("quoted.csv")
+    frame.with_columns(pl.col("x0") + 1_000).write_csv("faults.csv")
+    frame.with_columns(label=pl.row_index() % 50 == 0).write_csv("labelled.csv")
+    with_holes(frame).write_csv("holes.csv")
+    for name, rows, start in (("long-past", 3_000, 0), ("long", len(frame) // 10, 3_000)):
+        write_log("wide.csv", rows, 10, start)
+        long = pl.read_csv("wide.csv").unpivot(index="time", variable_name="tag")
+        long.sort("time", maintain_order=True).write_csv(f"{name}.csv")
+    write_log("hosts-past.csv", 300, 2, hosts=len(frame) // 1_000)
+    write_log("hosts.csv", 1_000, 2, 300, hosts=len(frame) // 1_000)
 
 
-# Each case: rows, columns, a change to both tables, and other ways in which it differs.
-CASES = {
-    "100 rows": (100, 10, unchanged, {}),
-    "10 columns": (ROWS, 10, unchanged, {"peer": True}),
-    "from a pipe": (ROWS, 10, unchanged, {"pipe": True}),
-    "3 columns": (ROWS, 3, unchanged, {"peer": True}),
-    "60 columns": (ROWS // 3, 60, unchanged, {"peer": True}),
-    "1,500 columns": (ROWS // 60, 1_500, unchanged, {"peer": True}),
-    "window 10, with times": (ROWS, 10, with_time, {"window": 10}),
-    "window 100, with times": (ROWS, 10, with_time, {"window": 100}),
-    "quoted text": (ROWS, 10, with_note, {}),
-    "decimal commas": (ROWS, 10, unchanged, {"write": {"separator": ";", "decimal_comma": True}}),
-    "5% of cells missing": (ROWS, 10, with_holes, {}),
-    "two categorical columns": (ROWS, 10, with_categories, {}),
-    "every row an anomaly": (ROWS, 10, unchanged, {"shift": 100, "peer": True}),
-    "`jsonl` output": (ROWS, 10, unchanged, {"detect": "--format jsonl"}),
+JOBS = {
+    "`detect`": "detect m.npz plain.csv",
+    "`evaluate`": "evaluate m.npz labelled.csv --label-column label",
+    "`detect`, JSON lines in": "detect m.npz plain.jsonl",
+    "`detect`, JSON lines out": "detect m.npz plain.csv --format jsonl",
+    "`detect`, Parquet in and out": "detect m.npz plain.parquet -o out.parquet",
+    "`detect`, Excel in": "detect m.npz plain.xlsx",
+    "`detect`, quoted text": "detect m.npz quoted.csv",
+    "`detect`, 5% of cells missing": "detect m.npz holes.csv",
+    "`detect`, every row an anomaly": "detect m.npz faults.csv",
+    "`detect --report`": "detect m.npz plain.csv --report out.html",
+    "`teach`": "teach m.npz faults.csv --as high -o taught.npz",
+    "`detect`, a taught model": "detect taught.npz plain.csv",
+    "`detect`, long rows under `--pivot`": "detect pivot.npz long.csv",
+    "`scan --top 20`": "scan plain.csv --top 20",
+    "`train`, 30 and 300 hosts of 300 rows": "train hosts-past.csv -o hosts.npz",
+    "`detect --incidents`, those hosts": "detect hosts.npz hosts.csv --incidents -",
 }
 
 
-def measure(rows, columns, change, ways, repeats):
-    train = generated(min(rows, 20_000, 3_000_000 // columns), columns, 2)
-    test = generated(rows, columns, 3).with_columns(pl.col("x0") + ways.get("shift", 0))
-    change(train).write_csv("train.csv", **ways.get("write", {}))
-    change(test).write_csv("test.csv", **ways.get("write", {}))
-    source = "cat test.csv | {} -" if ways.get("pipe") else "{} test.csv"
-    cells, window = [], ways.get("window", 1)
-    for algorithm in ALGORITHMS:
-        (learning,) = seconds(
-            f"{IMMUNO} train train.csv -o m.npz --algorithm {algorithm} --window {window} 2>&1",
-            repeats=1,
-        )
-        (judging,) = seconds(
-            source.format(f"{IMMUNO} detect m.npz -o out.csv {ways.get('detect', '')}"), repeats=repeats
-        )
-        cells.append(f"{learning:.1f} / {judging:.2f}")
-    if not ways.get("peer"):
-        return [*cells, ""]
-    times = seconds(
-        f"{PEER} tuned train p.pkl train.csv", f"{PEER} tuned detect p.pkl test.csv out.csv", repeats=repeats
-    )
-    return [*cells, "{:.1f} / {:.2f}".format(*times)]
-
-
-def other_commands(repeats):
-    labelled = generated(ROWS, 10, 4).with_columns(label=pl.row_index() % 50 == 0)
-    labelled = labelled.with_columns(pl.col("x0") + 20 * pl.col("label"))
-    labelled.write_csv("labelled.csv")
-    labelled.head(5_000).write_csv("small.csv")
-    for title, command in (
-        ("`evaluate`", "evaluate m.npz labelled.csv --label-column label"),
-        ("`accept`, 5,000 rows", "accept m.npz small.csv -o new.npz"),
-        ("`inspect`", "inspect m.npz"),
-        ("`compare`, 5,000 rows, 5 seeds", "compare small.csv --label-column label"),
-        ("`--help`", "--help"),
-    ):
-        seconds(f"{IMMUNO} train small.csv -o m.npz --label-column label", repeats=1)
-        yield [title, f"{seconds(f'{IMMUNO} {command}', repeats=repeats)[0]:.2f}"]
-
-
 def main():
-    given = arguments(__doc__, data=False, repeats=3, only="")
+    given = arguments(__doc__, repeats=3)
+    real, times = partial(resampled, given.data.resolve() / "tables/shuttle.npz"), []
     compile_package()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        rows = [
-            [name, f"{case[0]:,}", *measure(*case, given.repeats)]
-            for name, case in CASES.items()
-            if given.only in name
-        ]
-        print_table(["Seconds to `train` / `detect`", "Rows judged", *ALGORITHMS, "Tuned script"], rows)
-        if not given.only:
-            print_table(["Command", "Seconds"], other_commands(given.repeats))
+        real(20_000, 9, 0).write_csv("train.csv")
+        for share in (0.1, 1):
+            write_inputs(real, share)
+            models = ("train train.csv -o m.npz", "train long-past.csv --pivot tag -o pivot.npz")
+            seconds(*(f"{IMMUNO} {line}" for line in models), repeats=1)
+            times.append(seconds(*(f"{IMMUNO} {line}" for line in JOBS.values()), repeats=given.repeats))
+    lines = [
+        [job, f"{small:.2f} s", f"{large:.2f} s"] for job, small, large in zip(JOBS, *times, strict=True)
+    ]
+    print_table(["Job", f"{ROWS // 10:,} rows", f"{ROWS:,} rows"], lines)
 
 
 if __name__ == "__main__":

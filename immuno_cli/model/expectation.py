@@ -8,11 +8,11 @@ from immuno_cli.numeric.arrays import Floats, Ints, Mask, Rng, at_most
 from immuno_cli.numeric.clusters import k_means
 from immuno_cli.numeric.covariance import Covariance
 from immuno_cli.numeric.distances import tiles
-from immuno_cli.numeric.scaling import Scaling
+from immuno_cli.numeric.scaling import WILD, Scaling
 from immuno_cli.numeric.warp import Warp
 from immuno_cli.stored import shaped, stored
 
-_MOST_CLUSTERS = 12
+_MOST_ROWS, _MOST_CLUSTERS, _ROWS_EACH = 10_000, 12, 100
 _SOLVER_STEPS = 8
 # Beyond this many deviations a value is simply far, and more would only cost precision.
 _FAR = 1e4
@@ -33,12 +33,12 @@ class Expectation:
     @classmethod
     def fit(cls, rows: Floats, rng: Rng, warps: bool = False) -> "Expectation":
         """If it `warps`, amounts with a heavy tail are related by their ratios."""
-        rows = at_most(10_000, rows, rng)
+        rows = at_most(_MOST_ROWS, rows, rng)
         warp = Warp.fit(rows) if warps else None
         rows = warp.apply(rows) if warp else rows
         scaling = Scaling.fit(rows)
-        points = np.clip(scaling.apply(rows), -30, 30)
-        centres, labels = k_means(points, int(np.clip(len(rows) // 100, 1, _MOST_CLUSTERS)), rng)
+        points = np.clip(scaling.apply(rows), -WILD, WILD)
+        centres, labels = k_means(points, int(np.clip(len(rows) // _ROWS_EACH, 1, _MOST_CLUSTERS)), rng)
         within = Covariance.fit(points - centres[labels], least_variance(points))
         return cls(scaling, within, centres, np.bincount(labels) / len(labels), warp)
 

@@ -10,7 +10,7 @@ from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
 from immuno_cli.numeric.covariance import Covariance
-from immuno_cli.numeric.scaling import Scaling
+from immuno_cli.numeric.scaling import WILD, Scaling
 from immuno_cli.stored import shaped, stored
 
 _LEAST_CATEGORY_SPREAD = 0.5
@@ -18,8 +18,6 @@ _CONSTANT_WEIGHT = 1e-3
 # The deviation of a few rows is a rougher figure than their mean.
 _DEVIATION_WEIGHT = 0.9
 _FAR_LAG = 10
-# In spreads. One wild row must not decide how the columns are related.
-_WILD = 30
 # A column has begun to show its range after the first number of swings between its extremes, and has shown it
 # after the second.
 _FEW_SWINGS, _MANY_SWINGS = 4, 20
@@ -57,7 +55,7 @@ class Summaries:
     @classmethod
     def fit(cls, rows: Floats, track: Track, ends: Ints, length: int) -> "Summaries":
         """Learn from the windows that end at the given rows."""
-        relations = Covariance.fit(np.clip(rows[ends], -_WILD, _WILD), floor=0.01)
+        relations = Covariance.fit(np.clip(rows[ends], -WILD, WILD), floor=0.01)
         whitened = relations.whiten(rows)
         scaling = Scaling.fit(_summarise(whitened, track, length)[ends])
         # A summary that never varied in training would otherwise blow rounding noise up.

@@ -15,7 +15,7 @@ from immuno_cli.model.relations import Relations
 from immuno_cli.model.shifts import Shifts
 from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
-from immuno_cli.numeric.scaling import FARTHEST, Scaling
+from immuno_cli.numeric.scaling import FARTHEST, WILD, Scaling
 from immuno_cli.stored import shaped, stored
 
 # Frozen by the model format, like the order of the guards and the 3x - 2 that makes a reading a score.
@@ -24,6 +24,12 @@ _QUIET, _SURE = 0.85, 1.5
 # Deviations beyond the training range.
 _MARGIN = 2
 _HUGE = 1e300
+# A jump is so many usual steps, and this much more than the largest in training.
+_JUMP_STEPS, _JUMP_BEYOND = 4.5, 1.2
+# A run is too long at so many times the longest in training, plus so many rows.
+_RUN_TIMES, _RUN_ROWS = 3, 20
+# New values reach the guard's limit where this share of rows would have one.
+_RARE = 0.01
 
 
 class Guard(IntEnum):
@@ -200,16 +206,16 @@ def _novelty_weights(values: Floats, categorical: Mask, low: Floats, high: Float
     for column in np.flatnonzero(categorical):
         counts = np.unique(values[:, column], return_counts=True, equal_nan=False)
         singles[column] = ((counts[1] == 1) & ~np.isnan(counts[0])).sum()
-    weights = np.where(singles > 0, np.minimum(0.01 * len(values) / np.maximum(singles, 1), _SURE), _SURE)
+    weights = np.where(singles > 0, np.minimum(_RARE * len(values) / np.maximum(singles, 1), _SURE), _SURE)
     return weights * ((categorical | (low == high)) & (present > 0))
 
 
 def _order_weights(track: Track, spread: Floats, varying: Mask) -> tuple[Floats, Floats, Floats]:
     steps = np.nan_to_num(np.abs(track.values - track.previous) / spread)
-    usual = np.sqrt((np.minimum(steps, 30) ** 2).mean(axis=0))
-    jump_limit = np.maximum(4.5 * usual, 1.2 * steps.max(axis=0)) * spread
+    usual = np.sqrt((np.minimum(steps, WILD) ** 2).mean(axis=0))
+    jump_limit = np.maximum(_JUMP_STEPS * usual, _JUMP_BEYOND * steps.max(axis=0)) * spread
     jump = np.divide(varying, jump_limit, out=np.zeros(len(spread)), where=jump_limit > 0)
     repeats, absences = track.repeats.max(axis=0), track.absences.max(axis=0)
     # A run that fills half of the longest stretch of training rows may be of any length.
-    stuck = (varying & (2 * repeats < track.age.max())) / (3 * repeats + 20)
-    return jump, stuck, (2 * absences < track.age.max()) / (3 * absences + 20)
+    stuck = (varying & (2 * repeats < track.age.max())) / (_RUN_TIMES * repeats + _RUN_ROWS)
+    return jump, stuck, (2 * absences < track.age.max()) / (_RUN_TIMES * absences + _RUN_ROWS)

@@ -9,6 +9,8 @@ from immuno_cli.stored import shaped, stored
 
 # Scaled values stop here, so that 1e300 and infinity leave every score finite.
 FARTHEST = 1e9
+# In deviations. Estimates of spread stop here, so that one wild reading cannot decide them.
+WILD = 30
 # A constant has no spread, so this share of its size stands in.
 _CONSTANT_SPREAD = 0.1
 _NARROW = 32
