@@ -139,9 +139,10 @@ def test_results_have_the_decimal_mark_of_their_file(delimiter, model):
 
 
 @pytest.mark.parametrize("space", ["", " "])
-@pytest.mark.parametrize("value", ["1.50", "-1E+3", "null", "true", '"null"', '"{a}: é"', '""'])
+@pytest.mark.parametrize("value", ["1.50", "-1E+3", "null", "true", '"null"', '"{a}: é"', '"{"', '""'])
 def test_json_lines_that_are_alike_read_as_the_others_do(value, space):
     line = f'{{"a":{space}{value},{space}"b":{space}{value}}}'
     layout = json_lines.layout_of(["a", "b"])
     one_by_one = json_lines.convert(pl.Series([line, "torn"]), layout, ())[0]
-    assert json_lines._convert_alike(pl.Series([line]), layout.names).to_list() == [one_by_one[0]]
+    assert json_lines._keys_of_all(pl.Series([line]), layout.names)
+    assert json_lines.convert(pl.Series([line]), layout, ())[0].to_list() == [one_by_one[0]]

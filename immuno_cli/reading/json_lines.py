@@ -16,7 +16,7 @@ NOT_AN_OBJECT = "line cannot be read as a JSON object"
 _BLOCK_CELLS = 500_000
 _MOST_ALIKE_KEYS = 200
 # Values that are the same in CSV, but for a text's quotes.
-_PLAIN_VALUE = r'(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|true|false|null|"[^",{\\]*")'
+_PLAIN_VALUE = r'(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|true|false|null|"[^",\\]*")'
 # Numbers keep their text, so a cell never depends on other lines.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 
@@ -41,7 +41,7 @@ def layout_of(keys: Iterable[str], wanted: Sequence[str] = ()) -> Layout:
 
 
 def convert(
-    lines: pl.Series, layout: Layout, wanted: Sequence[str], keys_only: bool
+    lines: pl.Series, layout: Layout, wanted: Sequence[str], keys_only: bool = False
 ) -> tuple[pl.Series, Layout]:
     """A record for each line, or null if it is no object. Stops before a new key, with the wider layout."""
     if keys := _keys_of_all(lines, layout.names):
@@ -70,7 +70,7 @@ def _keys_of_all(lines: pl.Series, names: Sequence[str]) -> list[str]:
 
     Cutting that out is many times faster than decoding.
     """
-    if lines.is_empty() or len(names) > _MOST_ALIKE_KEYS or any("," in name or "{" in name for name in names):
+    if lines.is_empty() or len(names) > _MOST_ALIKE_KEYS or any("," in name for name in names):
         return []
     space = " " if '": ' in lines[0] else ""
     keys = [
