@@ -5,6 +5,7 @@ from markupsafe import Markup
 from matplotlib.ticker import PercentFormatter
 
 from immuno_cli.jobs.evaluate import Evaluation
+from immuno_cli.jobs.quality import counts_by_threshold
 from immuno_cli.numeric.arrays import Floats
 from immuno_cli.report.charts.drawing import BLUE, GREY, RED, chart_style, inline_svg, small_chart
 
@@ -14,14 +15,13 @@ _CELLS_ACROSS = 500
 @chart_style()
 def curve_charts(evaluation: Evaluation) -> list[Markup]:
     """No charts unless the labels have both classes."""
-    # Imported here, since detect's report does without scikit-learn's slow start.
-    from sklearn.metrics import precision_recall_curve, roc_curve
-
     figures, anomalous = evaluation.figures, evaluation.anomalous
     if figures["roc_auc"] is None:
         return []
-    false_alarms, detections, _ = roc_curve(anomalous, evaluation.scores)
-    precisions, recalls, _ = precision_recall_curve(anomalous, evaluation.scores)
+    found, false = counts_by_threshold(anomalous, evaluation.scores)
+    # Both curves start above the highest score, where nothing alarms.
+    detections, false_alarms = np.append(0, found) / found[-1], np.append(0, false) / false[-1]
+    precisions = np.append(1, found / (found + false))
     share = float(anomalous.mean())
     return [
         _curve_chart(
@@ -34,7 +34,7 @@ def curve_charts(evaluation: Evaluation) -> list[Markup]:
         _curve_chart(
             "Precision-recall curve",
             ("detection rate (recall)", "precision"),
-            np.column_stack([recalls, precisions]),
+            np.column_stack([detections, precisions])[::-1],
             chance=(share, share),
             chosen=(figures["detection_rate"], figures["precision"]),
             # Steps, because average precision is the area under those.
