@@ -68,7 +68,7 @@ def run_case(data: Labelled, case: Case, rule: SplitRule, repeat: int) -> dict[s
 
 def load_libraries() -> None:
     """Import what methods import on first use, so that no run's time includes it."""
-    for module in ("sklearn.cluster", "sklearn.ensemble", "sklearn.metrics", "sklearn.neighbors"):
+    for module in ("sklearn.ensemble", "sklearn.neighbors"):
         import_module(module)
 
 
