@@ -13,7 +13,7 @@ from helpers import ROOT, run_process
 
 from immuno_cli.cli.main import COMMANDS
 
-BASE = ["errors", "limits", "settings", "stored", "atomic", "read_ahead"]
+BASE = ["errors", "limits", "settings", "stored", "atomic", "read_ahead", "side_by_side"]
 # Each imports only from those before it. docs/architecture.md lists the folders in the same order.
 FOLDERS = [
     "numeric",

@@ -14,7 +14,7 @@ from immuno_cli.columns.frames import FrameTable
 from immuno_cli.columns.groups import groups_of
 from immuno_cli.columns.labels import is_normal, read_labels
 from immuno_cli.columns.schema import Pivot
-from immuno_cli.columns.table import Table, column_text, find_columns, time_text
+from immuno_cli.columns.table import Table, column_text, find_columns, no_texts, time_text
 from immuno_cli.columns.times import one_clock, parse_times
 from immuno_cli.errors import ImmunoError
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
@@ -117,7 +117,7 @@ def widen(
     )
     if labels:
         frame = frame.with_columns(_labels(table, labels, owners, len(frame)))
-    faults = pl.Series([None], dtype=pl.String).new_from_index(0, len(frame))
+    faults = no_texts(len(frame))
     if len(bad):
         flaws = (
             pl.Series([_NO_TIME] * len(bad))

@@ -74,9 +74,8 @@ def steps(times: Floats) -> Floats:
 
     Of the two readings, the shorter step counts.
     """
-    known = np.flatnonzero(~np.isnan(times[:, 0]) | ~np.isnan(times[:, 1]))
-    moves = np.diff(times[known], axis=0)
+    known = ~np.isnan(times[:, 0]) | ~np.isnan(times[:, 1])
+    one, other = (np.diff(reading[known], prepend=np.nan) for reading in times.T)
     result = np.full(len(times), np.nan)
-    shorter = np.isnan(moves[:, 0]) | (np.abs(moves[:, 1]) < np.abs(moves[:, 0]))
-    result[known[1:]] = np.where(shorter, moves[:, 1], moves[:, 0])
+    result[known] = np.where(np.isnan(one) | (np.abs(other) < np.abs(one)), other, one)
     return result

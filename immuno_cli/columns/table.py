@@ -32,6 +32,10 @@ class Table(Protocol):
     def place(self, row: int) -> str:
         """Where a user finds this row."""
 
+    def release(self) -> None:
+        """Free what was kept to read all cells quickly. From now on only a few are wanted."""
+        return
+
     @property
     def flaws(self) -> pl.Series | None:
         """Why each row cannot be read at all, and null for a sound one. None if all are sound."""
@@ -105,3 +109,7 @@ def time_place(names: Sequence[str], schema: Schema) -> int | None:
 
 def _time_columns(schema: Schema) -> list[str]:
     return [name for name in (schema.date_column, schema.time_column) if name is not None]
+
+
+def no_texts(count: int) -> pl.Series:
+    return pl.Series([None], dtype=pl.String).new_from_index(0, count)

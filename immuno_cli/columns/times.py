@@ -1,5 +1,9 @@
 """Timestamps in common spellings. 01/02/2024 is read both ways."""
 
+import re
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -17,8 +21,7 @@ _CLOCK = (
     r"\s*(?P<half>[ap]m)?\s*(?:z|[a-z]{3,4})?\s*(?:(?P<sign>[+-])(?P<zone>\d\d):?(?P<zone_minute>\d\d)?)?"
     r"(?P<year> \d{4})?)?$"
 )
-# Patterns of a fixed length are five times as quick again.
-_ISO_BY_LENGTH: dict[object, str] = {16: "%Y-%m-%d %H:%M", 19: "%Y-%m-%d %H:%M:%S"}
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?P<mark>[ T])\d\d:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<utc>Z?)")
 _ONE_WAY_DATES = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%Y%m%d"]
 _DAY_FIRST, _MONTH_FIRST = ["%d %m %y", "%d %m %Y"], ["%m %d %y", "%m %d %Y"]
 
@@ -30,16 +33,29 @@ def parse_timestamps(cells: pl.Series) -> Floats:
 
 def _timestamps(cells: pl.Series) -> tuple[Floats, Floats]:
     """Those readings, and the same without regard to the zone."""
-    # Most logs use ISO 8601, which Polars reads many times faster than the general pattern.
-    iso = cells.str.replace("T", " ", literal=True).str.strip_suffix("Z")
-    pattern = _ISO_BY_LENGTH.get(iso.str.len_bytes().max(), "%Y-%m-%d %H:%M:%S%.f")
-    iso = iso.str.to_datetime(pattern, strict=False, time_unit="us", cache=False)
-    clocks = np.repeat(iso.dt.epoch("us").to_numpy()[:, None] / 1e6, 2, axis=1)
-    times, others = clocks.copy(), np.isnan(clocks[:, 0])
-    if others.any():
-        spelled = _parse_spelled(cells.filter(others))
-        clocks[others], times[others] = spelled[:, :2], spelled[:, :2] - spelled[:, 2:]
+    return _iso_or(_spelled, cells)
+
+
+def _iso_or(parse: Callable[[pl.Series], tuple[Floats, Floats]], cells: pl.Series) -> tuple[Floats, Floats]:
+    """Most logs use ISO 8601 throughout, which Polars reads many times faster than the general pattern."""
+    if not (form := _ISO.fullmatch(str(cells.first(ignore_nulls=True)))):
+        return parse(cells)
+    clock = "%H:%M" + ":%S" * bool(form["seconds"]) + "%.f" * bool(form["fraction"])
+    pattern = f"%Y-%m-%d{form['mark']}{clock}{form['utc']}"
+    iso = cells.str.to_datetime(pattern, strict=False, time_unit="us", cache=False)
+    seconds = iso.to_physical().to_numpy() / 1e6
+    times, clocks = np.array([seconds, seconds]).T, np.array([seconds, seconds]).T
+    if iso.has_nulls():
+        others = np.isnan(seconds)
+        # They may be in another form of it, as where only some have a fraction.
+        again = parse if others.all() else partial(_iso_or, parse)
+        times[others], clocks[others] = again(cells.filter(others))
     return times, clocks
+
+
+def _spelled(cells: pl.Series) -> tuple[Floats, Floats]:
+    readings = _parse_spelled(cells)
+    return readings[:, :2] - readings[:, 2:], readings[:, :2].copy()
 
 
 def _parse_spelled(cells: pl.Series) -> Floats:
@@ -105,8 +121,10 @@ def parse_times(cells: pl.Series) -> Floats:
 
 def times_and_clocks(cells: pl.Series) -> tuple[Floats, Floats]:
     """Those times, and both readings of the wall clock, which a plain number does not have."""
-    if cells.str.contains(":", literal=True).all():
-        return _timestamps(cells)
+    return _iso_or(_numbers_or_spelled, cells)
+
+
+def _numbers_or_spelled(cells: pl.Series) -> tuple[Floats, Floats]:
     numbers = cells.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     values = numbers.to_numpy(writable=True)
     values[np.abs(values) > _LATEST] = np.nan

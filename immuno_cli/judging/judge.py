@@ -1,13 +1,9 @@
 """The one judging loop, for detect, evaluate, compare and Python."""
 
-import math
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import partial
-from itertools import chain
-from typing import TypeVar
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -15,20 +11,45 @@ from immuno_cli.columns.encode import encode
 from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.table import Table
 from immuno_cli.errors import ImmunoError
-from immuno_cli.judging.causes import Causes, explain
 from immuno_cli.judging.phrases import NO_FINDINGS, findings_of
-from immuno_cli.judging.results import Kinds, Results
+from immuno_cli.judging.results import Results
+from immuno_cli.judging.scoring import Scoring, slice_rows
 from immuno_cli.model.model import Model, Status
 from immuno_cli.model.parts import AnyMemory, Part, parts_of
-from immuno_cli.numeric.arrays import Floats, Ints
-from immuno_cli.read_ahead import ReadAhead
+from immuno_cli.numeric.arrays import by_column, even_slices
 from immuno_cli.settings import Lasting, written
+from immuno_cli.side_by_side import Step, side_by_side
 
-_SLICE_CELLS = 200_000
-_LEAST_SLICE_ROWS = 768
+_SLICES_A_BLOCK = 3
 _GROUP_ROWS, _FLEET_CELLS = 4_000, 4_000_000
 AnyTable = TypeVar("AnyTable", bound=Table)
 Source = TypeVar("Source", bound=Table | None)
+
+
+@dataclass(frozen=True)
+class _Followed(Generic[Source]):
+    table: Source
+    rows: Rows
+    parts: list[Part]
+    memory: AnyMemory
+
+
+@dataclass
+class _Follower:
+    """What the series have shown in the blocks so far."""
+
+    model: Model
+    lasting: Lasting | None
+    memory: AnyMemory = None
+    seen: Counter[str | None] = field(default_factory=Counter)
+
+    def follow(self, block: tuple[Source, Rows]) -> _Followed[Source]:
+        table, rows = block
+        parts, self.memory = parts_of(self.model, rows, self.memory, self.lasting)
+        for index, part in enumerate(parts):
+            parts[index] = replace(part, before=self.seen[part.group])
+            self.seen[part.group] += len(part.places)
+        return _Followed(table, rows, parts, self.memory)
 
 
 class Judge:
@@ -56,79 +77,46 @@ class Judge:
         self, tables: Iterable[AnyTable], memory: AnyMemory = None
     ) -> Generator[Results[AnyTable], None, None]:
         """The results of each table of a series, in order. `memory` is from the rows before them."""
-        return self._run(((table, encode(table, self.model.schema)) for table in tables), memory)
+        steps: list[Step] = [self._encode, _Follower(self.model, self.lasting, memory).follow, self._judge]
+        return side_by_side(iter(tables), steps, self.threads)
 
     def rows(self, rows: Rows) -> Results[None]:
         """The results, without reasons, of a whole series that is encoded already."""
-        (results,) = self._run([(None, rows)], None)
-        return results
+        return self._judge(_Follower(self.model, self.lasting).follow((None, rows)))
 
     def slices(self, count: int) -> list[slice]:
         """Even parts of so many rows, each a good size for a block."""
-        return _slices(count, block_rows(self.model) or _slice_rows(self.model))
+        return even_slices(count, block_rows(self.model) or _SLICES_A_BLOCK * slice_rows(self.model))
 
-    def _run(
-        self, blocks: Iterable[tuple[Source, Rows]], memory: AnyMemory
-    ) -> Generator[Results[Source], None, None]:
-        """Blocks are read in order and judged side by side, while the caller writes earlier ones."""
-        followed = self._follow(blocks, memory)
-        if self.threads == 1:
-            yield from (self._judge(*block) for block in followed)
-            return
-        with ThreadPoolExecutor(self.threads) as pool:
-            started = (pool.submit(partial(self._judge, *block)) for block in followed)
-            with ReadAhead(started, self.threads - 1) as futures:
-                yield from (future.result() for future in futures)
+    def _encode(self, table: AnyTable) -> tuple[AnyTable, Rows]:
+        rows = encode(table, self.model.schema)
+        table.release()
+        return table, replace(rows, values=by_column(rows.values))
 
-    def _follow(
-        self, blocks: Iterable[tuple[Source, Rows]], memory: AnyMemory
-    ) -> Iterator[tuple[Source, Rows, list[Part], AnyMemory]]:
-        """The only step that must see the blocks in order."""
-        seen = Counter[str | None]()
-        for table, rows in blocks:
-            parts, memory = parts_of(self.model, rows, memory, self.lasting)
-            for index, part in enumerate(parts):
-                parts[index] = replace(part, before=seen[part.group])
-                seen[part.group] += len(part.places)
-            yield table, rows, parts, memory
-
-    def _judge(self, table: Source, rows: Rows, parts: list[Part], memory: AnyMemory) -> Results[Source]:
-        count, explained = len(rows), self.reasons and table is not None
-        scores, p_values = np.full(count, np.nan, np.float32), np.full(count, np.nan)
-        status, levels = np.full(count, Status.INVALID, np.int8), np.full(count, -1)
-        kinds = Kinds.none(self.model.kinds, count)
-        judged, causes = list[list[tuple[Ints, Floats]]](), list[Causes]()
-        for part in parts:
-            judged.append([])
-            for share in chain.from_iterable(
-                map(part.shares, _slices(len(part.places), _slice_rows(part.model)))
-            ):
-                model, lead, places = share.model, share.lead, part.places[share.rows]
-                verdicts = model.judge(share.track)
-                scores[places], status[places] = verdicts.scores[lead:], verdicts.status[lead:]
-                p_values[places] = own_p = model.calibration.p_values(verdicts.scores[lead:])
-                judged[-1].append((share.rows, verdicts.values[lead:]))
-                odd = verdicts.status[lead:] == Status.ANOMALY
-                levels[places[odd]] = model.levels(verdicts.scores[lead:][odd])
-                if kinds and odd.any():
-                    kinds.codes[places[odd]] = model.kinds_of(
-                        share.track, verdicts, lead + np.flatnonzero(odd)
-                    )
-                if self.explained_share:
-                    odd |= (own_p <= self.explained_share) & (verdicts.status[lead:] == Status.NORMAL)
-                if explained and odd.any():
-                    found = explain(model, share.track, verdicts, lead + np.flatnonzero(odd))
-                    causes.append(replace(found, rows=places[found.rows - lead]))
-
-        findings = NO_FINDINGS
+    def _judge(self, block: _Followed[Source]) -> Results[Source]:
+        table, rows, findings = block.table, block.rows, NO_FINDINGS
+        found = Scoring(len(rows), self.model.kinds, self.reasons and table is not None, self.explained_share)
+        judged = [found.add(part) for part in block.parts]
         if table is not None and self.reasons:
-            findings = findings_of(self.model, table, rows.values, causes)
+            findings = findings_of(self.model, table, rows.values, found.causes)
         if table is not None and table.flaws is not None:
             broken = table.flaws.is_not_null().to_numpy()
-            scores[broken], status[broken], levels[broken] = np.nan, Status.INVALID, -1
+            found.scores[broken], found.status[broken], found.levels[broken] = np.nan, Status.INVALID, -1
             findings = findings.filter(~broken[findings["row"].to_numpy()])
-        p_values[np.isnan(scores)] = np.nan
-        return Results(table, scores, p_values, status, levels, findings, rows, parts, judged, memory, kinds)
+        found.p_values[np.isnan(found.scores)] = np.nan
+        return Results(
+            table,
+            found.scores,
+            found.p_values,
+            found.status,
+            found.levels,
+            findings,
+            rows,
+            block.parts,
+            judged,
+            block.memory,
+            found.kinds,
+        )
 
 
 def block_rows(model: Model) -> int | None:
@@ -139,16 +127,6 @@ def block_rows(model: Model) -> int | None:
         _GROUP_ROWS * (len(model.fleet.members) + len(model.fleet.small)),
         _FLEET_CELLS // len(model.schema.header),
     )
-
-
-def _slice_rows(model: Model) -> int:
-    """Few enough for the cache."""
-    return max(_SLICE_CELLS // len(model.schema.sources), _LEAST_SLICE_ROWS, 8 * model.lookback)
-
-
-def _slices(count: int, most: int) -> list[slice]:
-    step = math.ceil(count / math.ceil(count / most))
-    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def _check_adapts(model: Model, lasting: Lasting) -> None:

@@ -1,21 +1,20 @@
 """Causes and unread cells, put into words."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from functools import cache
 
 import numpy as np
 import polars as pl
 
 from immuno_cli.columns.encode import are_missing
-from immuno_cli.columns.table import Table, find_columns
+from immuno_cli.columns.table import Table, find_columns, no_texts
 from immuno_cli.errors import printable
 from immuno_cli.judging.causes import NO_RATE, PLAIN_RATE, Cause, Causes
 from immuno_cli.model.model import Model
 from immuno_cli.model.rates import UNITS
 from immuno_cli.model.relations import NO_CONTEXT
 from immuno_cli.model.shifts import LENGTHS
-from immuno_cli.numeric.arrays import Floats, Ints
+from immuno_cli.numeric.arrays import Floats, Ints, end_to_end
 
 _MOST_UNREAD = 5
 _LONGEST_TEXT = 40
@@ -38,8 +37,7 @@ def findings_of(model: Model, table: Table, values: Floats, causes: Sequence[Cau
     """One line for each column that a reason names: first the causes, then the cells that were not read."""
     findings = NO_FINDINGS
     if causes:
-        parts = (np.concatenate([getattr(part, item.name) for part in causes]) for item in fields(Causes))
-        findings = _of_causes(model, table, Causes(*parts))
+        findings = _of_causes(model, table, end_to_end(causes))
     if not np.isnan(values).any():
         return findings
     named = findings.filter(problem="absent")
@@ -62,10 +60,7 @@ def _of_causes(model: Model, table: Table, causes: Causes) -> pl.DataFrame:
         "window": causes.windows,
     }
     own, within = np.flatnonzero(categorical), np.flatnonzero(causes.contexts != NO_CONTEXT)
-    text, contexts = (
-        pl.Series("text", dtype=pl.String).clear(len(columns)),
-        pl.Series("context", dtype=pl.String).clear(len(columns)),
-    )
+    text, contexts = no_texts(len(columns)).alias("text"), no_texts(len(columns)).alias("context")
     if len(own):
         text.scatter(own, _shown(model, table, causes.rows[own], columns[own]))
     if len(within):

@@ -10,7 +10,7 @@ import polars as pl
 
 from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.schema import KIND_COLUMN
-from immuno_cli.columns.table import Table
+from immuno_cli.columns.table import Table, no_texts
 from immuno_cli.model.cuts import LEVELS
 from immuno_cli.model.kinds import UNKNOWN
 from immuno_cli.model.model import Status
@@ -60,7 +60,7 @@ class Results(Generic[Source]):
 
     @cached_property
     def reasons(self) -> pl.Series:
-        reasons = pl.Series([None], dtype=pl.String).new_from_index(0, len(self.status))
+        reasons = no_texts(len(self.status))
         if len(joined := self.findings):
             if not (np.diff(joined["row"].to_numpy()) > 0).all():
                 joined = (

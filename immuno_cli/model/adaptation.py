@@ -53,9 +53,10 @@ class Adaptation:
             parts = min(PARTS, length)
             starts = np.flatnonzero(np.diff(np.append(self.ticks, ticks) * parts // (length * _TICKS)))
             stride = -(-length // (parts * SAMPLES))
-            sampled = np.union1d(np.arange(-self.rows % stride, len(rows), stride), starts)
+            sampled = np.zeros(len(rows), bool)
+            sampled[-self.rows % stride :: stride] = sampled[starts] = True
             shapeless = deviations if shapes is None else deviations - shapes
-            moves, levels = self.levels.follow(shapeless, starts, sampled, parts + 1, norms)
+            moves, levels = self.levels.follow(shapeless, starts, np.flatnonzero(sampled), parts + 1, norms)
             learned = replace(learned, levels=levels, ticks=int(ticks[-1]), rows=self.rows + len(rows))
         return self._correction(len(rows), shapes, moves), moves, learned
 

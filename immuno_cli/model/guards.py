@@ -14,7 +14,7 @@ from immuno_cli.model.features import trust
 from immuno_cli.model.relations import Relations
 from immuno_cli.model.shifts import Shifts
 from immuno_cli.model.track import Track
-from immuno_cli.numeric.arrays import Floats, Ints, Mask
+from immuno_cli.numeric.arrays import Floats, Ints, Mask, places_of
 from immuno_cli.numeric.scaling import FARTHEST, WILD, Scaling
 from immuno_cli.stored import shaped, stored
 
@@ -75,8 +75,10 @@ class Readings:
 
     def scores(self, count: int) -> Floats:
         """One row a guard: its score for each of `count` rows."""
-        highest = np.minimum(self.highest(count), FARTHEST)
-        return np.where(highest > _NOTABLE, 3 * highest - 2, -np.inf)
+        scores, notable = np.full((len(Guard), count), -np.inf), self.values > _NOTABLE
+        readings = np.minimum(self.values[notable], FARTHEST)
+        np.maximum.at(scores, (self.guards[notable], self.rows[notable]), 3 * readings - 2)
+        return scores
 
     def scaled(self, factors: Floats) -> "Readings":
         return replace(self, values=self.values * factors[self.guards, self.columns])
@@ -174,12 +176,11 @@ class Guards:
         none = np.zeros(0, int)
         found: list[tuple[Ints, Ints, Ints, Floats]] = [(none, none, none, np.zeros(0))]
         for guard in (guard for guard in Guard if self.weights[guard].any()):
-            with np.errstate(over="ignore", invalid="ignore"):
-                cells = self._measure(guard, track, schema)[rows] * self.weights[guard]
-            notable, columns = np.divmod(np.flatnonzero(cells > _NOTABLE), cells.shape[1])
-            found.append(
-                (np.full(len(columns), guard), notable, columns, np.minimum(cells[notable, columns], _HUGE))
-            )
+            with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+                cells, weights = self._measure(guard, track, schema)[rows], self.weights[guard]
+                notable, columns = places_of(cells > _NOTABLE / weights)
+                readings = np.minimum(cells[notable, columns] * weights[columns], _HUGE)
+            found.append((np.full(len(columns), guard), notable, columns, readings))
         return Readings(*map(np.concatenate, zip(*found, strict=True)))
 
 

@@ -67,7 +67,7 @@ class LearnedRhythm:
     def _until(self, day: int) -> "LearnedRhythm":
         new = np.full((min(day - self.today, _KEPT_DAYS + 1), *self.days.shape[1:]), np.nan, np.float32)
         days = np.concatenate([self.days, new])[-_KEPT_DAYS - 1 :]
-        first = np.argmax(np.append(~np.isnan(days[:-1]).all(axis=(1, 2)), True))
+        first = next((day for day, own in enumerate(days[:-1]) if not np.isnan(own).all()), len(days) - 1)
         return replace(self, today=int(day), days=days[first:])
 
     def _noting(self, numbers: Ints, deviations: Floats, rows: Ints) -> "LearnedRhythm":
@@ -75,7 +75,8 @@ class LearnedRhythm:
         slots = self.days.shape[1]
         places, last = np.unique(numbers[::-1] - (self.today + 1 - len(self.days)) * slots, return_index=True)
         kept = places >= 0
-        self.days[np.divmod(places[kept], slots)] = deviations[rows[::-1][last[kept]]]
+        by_slot = self.days.reshape(-1, self.days.shape[2])
+        by_slot[places[kept]] = deviations.take(rows[::-1][last[kept]], axis=0).astype(np.float32)
         return self
 
     def _renewed(self) -> "LearnedRhythm":

@@ -48,20 +48,21 @@ class Levels:
         self, deviations: Floats, starts: Ints, sampled: Ints, needed: int, norms: Norms
     ) -> tuple[list[Move], "Levels"]:
         """A new part starts at each of the rows `starts`, and the rows `sampled` stand for their parts."""
-        before = np.where((sampled > 0)[:, None], deviations[sampled - 1], self.last_row)
-        new = np.stack([deviations[sampled], np.abs(deviations[sampled] - before)], axis=1)
-        samples = np.concatenate([self.samples, new])
-        owners = np.append(np.zeros(len(self.samples), int), starts.searchsorted(sampled, "right"))
-        ranks = np.arange(len(owners)) - owners.searchsorted(owners)
-        table = np.full((min(ranks.max(initial=0) + 1, SAMPLES), len(starts) + 1, *samples.shape[1:]), np.nan)
-        kept = ranks < SAMPLES
-        table[ranks[kept], owners[kept]] = samples[kept]
-        parts = np.concatenate([self.parts, medians(table[:, :-1])])
+        new, before = deviations.take(sampled, axis=0), deviations.take(sampled - 1, axis=0)
+        before[sampled == 0] = self.last_row
+        samples = np.concatenate([self.samples, np.stack([new, np.abs(new - before)], axis=1)])
+        # Each part's samples lie between two of these edges.
+        edges = np.r_[0, len(self.samples) + sampled.searchsorted(starts)]
+        counts = np.minimum(np.diff(edges), SAMPLES)
+        ranks = np.arange(max(counts.max(initial=0), 1))[:, None]
+        table = samples.take(edges[:-1] + ranks, axis=0, mode="clip") if len(samples) else samples[None]
+        table[ranks >= counts] = np.nan
+        parts = np.concatenate([self.parts, medians(table)])
 
         moves = self._moves(parts, starts, needed, norms)
         level, scale = (moves[-1].level, moves[-1].scale) if moves else (self.level, self.scale)
         return moves, Levels(
-            level, scale, deviations[-1:].copy(), parts[-PARTS:], samples[kept & (owners == len(starts))]
+            level, scale, deviations[-1:].copy(), parts[-PARTS:], samples[edges[-1] :][:SAMPLES].copy()
         )
 
     def _moves(self, parts: Floats, starts: Ints, needed: int, norms: Norms) -> list[Move]:
@@ -92,8 +93,12 @@ def _changes(deviations: Floats, steps: Floats, norms: Norms) -> tuple[Floats, F
     shifted = _all_beyond(deviations, np.maximum(norms.scatter, 1e-9))
     ratios = steps / np.where(norms.roughness > 0, norms.roughness, np.nan)
     rescaled = _all_beyond(np.log(np.where(ratios > 0, ratios, np.nan)), np.log(_ROUGHER))
-    shifts = np.where(shifted | (rescaled & (ratios[0] > 1)), np.nan_to_num(_middle(deviations)), 0)
-    factors = np.where(rescaled, _middle(ratios), 1)
+    shifted |= rescaled & (ratios[0] > 1)
+    shifts, factors = np.zeros(shifted.shape), np.ones(shifted.shape)
+    shifts[shifted], factors[rescaled] = (
+        np.nan_to_num(_middle(deviations[:, shifted])),
+        _middle(ratios[:, rescaled]),
+    )
 
     # A shift within a column's own range can still break its relation to others. The worst one is mended.
     precision = norms.relations.inverse_diagonal()

@@ -58,7 +58,9 @@ def advance(
         values = without_rhythm(readings, shift, stretch)
     adaptation, moves = memory.adaptation if memory else None, list[Move]()
     if model.norms and len(model.norms.columns) and (lasting or adaptation):
-        deviations, adaptation = model.norms.deviations(values), adaptation or Adaptation.none(model.norms)
+        # Adapting picks rows, which is quicker where they lie together.
+        deviations = np.ascontiguousarray(model.norms.deviations(values))
+        adaptation = adaptation or Adaptation.none(model.norms)
         correction, moves, adaptation = adaptation.follow(deviations, rows, lengths, model.norms, lasting)
         if correction:
             values, shift, stretch = _corrected(values, shift, stretch, deviations, correction, model.norms)
@@ -91,7 +93,7 @@ def _corrected(
 ) -> tuple[Floats, Floats, Floats]:
     """The values as they would be at the level and scale of training, and the way back to the readings."""
     columns = norms.columns if len(norms.columns) < values.shape[1] else slice(None)
-    corrected, offsets, factors = values.copy(), np.zeros(values.shape), np.ones(values.shape)
+    corrected, offsets, factors = np.copy(values), np.zeros_like(values), np.ones_like(values)
     moved = (deviations - by.level) / by.scale * norms.spread + norms.median
     # Untouched cells keep their last bits, so that no verdict depends on where a block starts.
     np.copyto(moved, values[:, columns], where=(by.level == 0) & (by.scale == 1))

@@ -41,32 +41,28 @@ class Part:
     # How many rows of its series this run has judged before.
     before: int = 0
 
-    def shares(self, rows: slice) -> Iterator["Share"]:
-        """Who judges these of its rows: its model, or in a scan the folds that have not learned them."""
-        model, track, own = self.model, self.followed.track, np.arange(*rows.indices(len(self.places)))
-        if not model.folds:
-            yield self._stretch(model, own)
+    @property
+    def first(self) -> int:
+        """Where its own rows start in the track."""
+        return len(self.followed.track) - len(self.places)
+
+    def judges(self) -> Iterator[tuple[Model, Ints]]:
+        """Who judges which of its rows: its model, or in a scan the folds that have not learned them."""
+        rows = np.arange(len(self.places))
+        if not (folds := self.model.folds):
+            yield self.model, rows
             return
-        numbers = model.folds.numbers(track.values[rows], self.before + own)
-        for number, fold in enumerate(model.folds.models):
-            if len(its := own[numbers == number]):
-                yield self._stretch(fold, its) if track.ordered else Share(fold, track[its], 0, its)
+        numbers = folds.numbers(self.followed.track.values[self.first :], self.before + rows)
+        for number, fold in enumerate(folds.models):
+            if len(own := rows[numbers == number]):
+                yield fold, own
 
-    def _stretch(self, model: Model, rows: Ints) -> "Share":
-        track = self.followed.track
-        first = len(track) - len(self.places) + int(rows[0])
-        lead = min(model.lookback - 1, first)
-        return Share(model, track[first - lead : first + len(rows)], lead, rows)
-
-
-@dataclass(frozen=True)
-class Share:
-    model: Model
-    # It starts with `lead` earlier rows, which the others look back on.
-    track: Track
-    lead: int
-    # Of the part.
-    rows: Ints
+    def track_of(self, rows: Ints) -> Track:
+        """These of its rows. In a series they are a stretch, and come after those that they look back on."""
+        start, stop = self.first + int(rows[0]), self.first + int(rows[-1]) + 1
+        if stop - start > len(rows):
+            return self.followed.track[rows]
+        return self.followed.track[max(start - self.model.lookback + 1, 0) : stop]
 
 
 def parts_of(

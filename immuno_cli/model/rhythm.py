@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from immuno_cli.columns.rows import MONDAY
-from immuno_cli.numeric.arrays import Floats, Ints
+from immuno_cli.numeric.arrays import Floats, Ints, rows_like
 from immuno_cli.stored import shaped, stored
 
 
@@ -34,7 +34,7 @@ class Rhythm:
         """
         clock = np.full(len(readings), np.nan) if clock is None else clock
         slots = slot_numbers(clock, self.start, self.slot) % len(self.usual)
-        usual, stretch = self.usual.take(slots, axis=0), self.stretch.take(slots, axis=0)
+        usual, stretch = (rows_like(readings, table, slots) for table in (self.usual, self.stretch))
         if len(untimed := np.flatnonzero(np.isnan(clock))):
             nearest = np.clip(readings[untimed], self.usual.min(axis=0), self.usual.max(axis=0))
             usual[untimed] = np.where((nearest == readings[untimed]) & (self.periods > 0), np.nan, nearest)

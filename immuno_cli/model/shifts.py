@@ -7,7 +7,7 @@ import numpy as np
 
 from immuno_cli.model.features import trust
 from immuno_cli.model.track import Track
-from immuno_cli.numeric.arrays import Floats, Ints, Mask
+from immuno_cli.numeric.arrays import Floats, Ints, Mask, places_of
 from immuno_cli.stored import shaped, stored
 
 # Each is four times the one before, starting from 4 rows. Frozen by the model format.
@@ -43,12 +43,12 @@ class Shifts:
 
     def measure(self, track: Track) -> Floats:
         """For each cell; 1 at the edge of what training makes plausible."""
-        readings = np.zeros(track.values.shape)
+        readings = np.zeros_like(track.values)
         ladder = list(self._means(track))
         for index, means in enumerate(ladder[1:]):
             low, high = self.low[index], self.high[index]
             beyond = (means < low.astype(np.float32)) | (means > high.astype(np.float32))
-            rows, columns = np.divmod(np.flatnonzero(beyond), len(self.centre))
+            rows, columns = places_of(beyond)
             mean = means[rows, columns]
             excess = np.maximum(mean - high[columns], low[columns] - mean) * self.weights[index, columns]
             # A shift is over when its latest rows lie nearer to the usual mean than to the shifted one.
@@ -60,10 +60,9 @@ class Shifts:
     def _means(self, track: Track) -> Iterator[Floats]:
         """Over 4 rows and then over each length, in parts of the range."""
         values, ranges = track.values, np.where(self.most > self.least, self.most - self.least, np.inf)
-        means: Floats = np.zeros(values.shape, np.float32)
-        np.divide(
-            values - self.centre, ranges, out=means, where=(values >= self.least) & (values <= self.most)
-        )
+        with np.errstate(over="ignore", invalid="ignore"):
+            means: Floats = ((values - self.centre) / ranges).astype(np.float32)
+        means[places_of(~((values >= self.least) & (values <= self.most)))] = 0
         for length in (4, *LENGTHS):
             for lag in (length // 4, length // 2):
                 means = means + track.lagged(means, lag, 0)

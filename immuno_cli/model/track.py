@@ -1,6 +1,7 @@
 """Rows together with what came before them, so that any stretch can be judged on its own."""
 
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -98,7 +99,7 @@ class Track:
             earlier, later = self._with_readings(), later._with_readings()
         pairs = {item.name: (getattr(earlier, item.name), getattr(later, item.name)) for item in fields(self)}
         return replace(
-            self, **{name: np.concatenate(pair) for name, pair in pairs.items() if pair[0] is not None}
+            self, **{name: _end_to_end(*pair) for name, pair in pairs.items() if pair[0] is not None}
         )
 
     def _with_readings(self) -> "Track":
@@ -107,6 +108,12 @@ class Track:
         return replace(
             self, readings=self.values, stretch=np.ones_like(self.values), shift=np.zeros_like(self.values)
         )
+
+
+def _end_to_end(few: Any, many: Any) -> Any:
+    """Stored in the order of the many rows."""
+    both = np.empty_like(many, np.result_type(few, many), shape=(len(few) + len(many), *many.shape[1:]))
+    return np.concatenate([few, many], out=both)
 
 
 def follow(
@@ -157,7 +164,7 @@ def _before(values: Floats, breaks: Mask, last: Floats) -> Floats:
 
 def run_lengths(flags: Mask, before: Ints | int) -> Ints:
     """How many rows in a row each flag has been up, given the count before the first row."""
-    lengths = np.zeros(flags.shape, np.int32)
+    lengths = np.zeros_like(flags, np.int32)
     # Runs are rare, so only the raised flags are visited, column by column.
     columns, rows = np.divmod(np.flatnonzero(flags.T), len(flags))
     starts = (np.diff(rows, prepend=-2) != 1) | (np.diff(columns, prepend=-1) != 0)

@@ -1,6 +1,8 @@
 """Array types, and small helpers."""
 
-from typing import Any, TypeAlias
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +12,19 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 # Quoted, since judging need not load numpy.random.
 Rng: TypeAlias = "np.random.Generator"
+Record = TypeVar("Record")
 _SHORT = 8
+_NARROW = 32
+
+
+def by_column(rows: Floats) -> Floats:
+    """Stored column by column where columns are few. NumPy is several times slower along short rows."""
+    return np.asfortranarray(rows) if rows.shape[1] < _NARROW else rows
+
+
+def end_to_end(records: Sequence[Record]) -> Record:
+    """Dataclasses of one kind that hold only arrays, as one."""
+    return type(records[0])(*map(np.concatenate, zip(*(vars(one).values() for one in records), strict=True)))
 
 
 def at_most(count: int, rows: NDArray[Any], rng: Rng) -> NDArray[Any]:
@@ -69,3 +83,20 @@ def stretches_held_out(count: int, gap: int, folds: int = 5) -> list[tuple[Ints,
         for held in np.array_split(places, min(folds, count))
     ]
     return [pair for pair in pairs if len(pair[0])]
+
+
+def rows_like(model: Floats, table: Floats, rows: Ints) -> Floats:
+    """These rows of the table, stored in the same order as `model`."""
+    return table.T.take(rows, axis=1).T if model.strides[0] < model.strides[1] else table.take(rows, axis=0)
+
+
+def places_of(cells: Mask) -> tuple[Ints, Ints]:
+    """The rows and columns of the few that are set, in the order of memory. Quicker than `np.nonzero`."""
+    if cells.flags.c_contiguous:
+        return np.divmod(np.flatnonzero(cells), cells.shape[1])
+    return np.divmod(np.flatnonzero(cells.T), len(cells))[::-1]
+
+
+def even_slices(count: int, most: int) -> list[slice]:
+    step = math.ceil(count / math.ceil(count / most))
+    return [slice(start, start + step) for start in range(0, count, step)]

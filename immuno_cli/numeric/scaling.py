@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from immuno_cli.numeric.arrays import Floats
+from immuno_cli.numeric.arrays import Floats, by_column
 from immuno_cli.stored import shaped, stored
 
 # Scaled values stop here, so that 1e300 and infinity leave every score finite.
@@ -13,7 +13,6 @@ FARTHEST = 1e9
 WILD = 30
 # A constant has no spread, so this share of its size stands in.
 _CONSTANT_SPREAD = 0.1
-_NARROW = 32
 
 
 @stored("scaling")
@@ -26,8 +25,7 @@ class Scaling:
     def fit(cls, rows: Floats, method: str = "standard") -> "Scaling":
         if method == "none":
             return cls(np.zeros(rows.shape[1]), np.ones(rows.shape[1]))
-        # NumPy is several times quicker along a column that lies together in memory.
-        rows = np.asfortranarray(rows) if rows.shape[1] < _NARROW else rows
+        rows = by_column(rows)
         low, high = rows.min(axis=0), rows.max(axis=0)
         extent = np.where(high > low, high - low, 1)
         if method == "minmax":

@@ -47,15 +47,21 @@ class Block:
         cells, counts = split_cells(self.records, self.layout.delimiter)
         return cells, counts, np.cumsum(counts) - counts
 
-    @property
+    @cached_property
     def cell_counts(self) -> Ints:
         return self._split[1]
+
+    def release(self) -> None:
+        vars(self).pop("_split", None)
+
+    @property
+    def _released(self) -> bool:
+        return "cell_counts" in vars(self) and "_split" not in vars(self)
 
     @cached_property
     def _ragged(self) -> Mask:
         """Rows with too few cells, or with more than a trailing separator accounts for."""
-        cells, counts, starts = self._split
-        width = len(self.names)
+        (cells, _, starts), counts, width = self._split, self.cell_counts, len(self.names)
         ragged = (counts < self.layout.least_cells) | (counts > self.layout.width + 1)
         for extra in range(width, self.layout.width + 1):
             rows = np.flatnonzero((counts > extra) & ~ragged)
@@ -90,6 +96,9 @@ class Block:
 
     def cells(self, rows: Ints, columns: Ints) -> pl.Series:
         """Null in a broken row, where no cell can be trusted to be in its column, and where left off."""
+        if self._released and rows.size < len(self) / 2:
+            wanted, places = np.unique(rows, return_inverse=True)
+            return self[wanted].cells(places, columns)
         cells, counts, starts = self._split
         if not self.broken.any() and not self.layout.omissible:
             return cells.gather((starts[rows] + columns).ravel())
@@ -99,11 +108,11 @@ class Block:
     def numbers(self, columns: Sequence[int], units: Sequence[str] = ()) -> Floats:
         if not columns:
             return np.zeros((len(self), 0))
-        every_cell = (
-            list(columns) == list(range(len(self.names))) and (self.cell_counts == len(columns)).all()
-        )
-        if every_cell and not self.broken.any():
-            cells = self._split[0]
+        wanted = np.isin(np.arange(len(self.names)), columns)
+        even = not self.broken.any() and (self.cell_counts == len(wanted)).all()
+        if even and np.array_equal(columns, np.flatnonzero(wanted)):
+            # Several times quicker than to gather them.
+            cells = self._split[0] if wanted.all() else self._split[0].filter(np.tile(wanted, len(self)))
         else:
             cells = self.cells(np.arange(len(self))[:, None], np.array(columns))
         mark = self.decimal.settle(cells, columns, self.layout.delimiter, self.place)

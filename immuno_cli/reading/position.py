@@ -19,7 +19,7 @@ class Position:
     head: bytes = b""
     tail: bytes = b""
 
-    def advance(self, data: bytes) -> None:
+    def advance(self, data: bytes | memoryview) -> None:
         self.offset += len(data)
         self.head += data[: EDGE_BYTES - len(self.head)]
         self.tail = (self.tail + data[-EDGE_BYTES:])[-EDGE_BYTES:]

@@ -10,7 +10,6 @@ from immuno_cli import limits
 from immuno_cli.numeric.arrays import Ints
 from immuno_cli.reading.head import split_line
 from immuno_cli.reading.layout import Layout
-from immuno_cli.reading.lines import split_lines
 from immuno_cli.reading.records import QUOTED, SPACES, escaped
 
 
@@ -23,9 +22,8 @@ class Records:
     strays: Ints
 
 
-def split_records(text: str, layout: Layout, ended: bool) -> Records:
+def split_records(text: str, lines: pl.Series, layout: Layout, ended: bool) -> Records:
     """Unless the input has `ended`, a last record whose quote may yet be closed is left out."""
-    lines = split_lines(text)
     opening = _opening_lines(lines, layout.delimiter) if '"' in text else []
     if not opening:
         return Records(lines, np.arange(len(lines) + 1), np.zeros(0, int))

@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,16 @@ from immuno_cli.reading.blocks import Block
 from immuno_cli.reading.dialect import find_layout
 from immuno_cli.reading.headers import continues_without_header, find_new_header, no_data
 from immuno_cli.reading.layout import Layout
-from immuno_cli.reading.lines import BOM, LINE_ENDS, TOO_LONG, decode, find_faults, split_lines, whole_lines
+from immuno_cli.reading.lines import (
+    BOM,
+    LINE_ENDS,
+    TOO_LONG,
+    decode,
+    each_line,
+    find_faults,
+    split_lines,
+    whole_lines,
+)
 from immuno_cli.reading.position import Position
 from immuno_cli.reading.quotes import split_records
 from immuno_cli.reading.records import quoted
@@ -82,27 +92,30 @@ class TableReader:
             self._read_head(final, ended)
         while position.layout:
             self._finish_last_line()
-            if not (data := whole_lines(self._unread, ended)):
+            if (block := self._next_block(position.layout, ended)) is None:
                 return
-            text = decode(data) if position.offset else decode(data).removeprefix(BOM)
-            read = self._read_objects if position.layout.json else self._read_records
-            block, count, layout = read(text, position.layout, ended)
-            if not count and layout == position.layout:
-                return
-            self._take_lines(data, count)
-            position.layout = layout
             if len(block):
                 yield block
 
+    def _next_block(self, layout: Layout, ended: bool) -> Block | None:
+        """None if nothing can be read until more has come."""
+        if not (data := whole_lines(self._unread, ended)):
+            return None
+        text = decode(data) if self.position.offset else decode(data).removeprefix(BOM)
+        read, lines = self._read_objects if layout.json else self._read_records, split_lines(text)
+        block, count, below = read(text, lines, layout, ended)
+        if not count and below == layout:
+            return None
+        self._take_lines(data, count, every=count == len(lines))
+        self.position.layout = below
+        return block
+
     def _take(self, size: int) -> None:
-        self.position.advance(self._unread[:size])
+        self.position.advance(memoryview(self._unread)[:size])
         self._unread = self._unread[size:]
 
-    def _take_lines(self, data: bytes, count: int) -> None:
-        # Mostly all are taken, which is seen without splitting them.
-        ends = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-        every = b"\r" not in data and count == ends + (not data.endswith(b"\n"))
-        self._take(len(data) if every else sum(map(len, data.splitlines(keepends=True)[:count])))
+    def _take_lines(self, data: memoryview, count: int, every: bool = False) -> None:
+        self._take(len(data) if every else sum(map(len, islice(each_line(data), count))))
         self.position.line += count
 
     def _finish_last_line(self) -> None:
@@ -157,9 +170,9 @@ class TableReader:
             find_columns(self._wanted, keys, self.source)
         return json_lines.layout_of(keys, self._wanted) if keys else None
 
-    def _read_records(self, text: str, layout: Layout, ended: bool) -> Step:
+    def _read_records(self, text: str, lines: pl.Series, layout: Layout, ended: bool) -> Step:
         """Up to the next header that differs from the last."""
-        records = split_records(text, layout, ended)
+        records = split_records(text, lines, layout, ended)
         texts, faults = find_faults(records.texts, text)
         if len(records.strays):
             faults = faults.scatter(records.strays, faults.gather(records.strays).fill_null("unclosed quote"))
@@ -170,10 +183,10 @@ class TableReader:
         block = self._block(layout, texts, records.starts[:-1], faults)
         return block if is_row.all() else block[np.flatnonzero(is_row)], int(count), below
 
-    def _read_objects(self, text: str, layout: Layout, ended: bool) -> Step:
+    def _read_objects(self, text: str, lines: pl.Series, layout: Layout, ended: bool) -> Step:
         """Up to the next new key."""
         self.position.decimal.mark = "."
-        lines, faults = find_faults(split_lines(text), text)
+        lines, faults = find_faults(lines, text)
         records, below = json_lines.convert(lines.str.strip_prefix(BOM), layout, self._wanted, self._scouting)
         count = len(records)
         lines, faults = lines[:count], faults[:count]
@@ -187,11 +200,11 @@ class TableReader:
         return Block(self.source, layout, self.position.decimal, records, self.position.line + lines, faults)
 
 
-def _head_lines(data: bytes) -> tuple[list[str], bool]:
+def _head_lines(data: memoryview) -> tuple[list[str], bool]:
     """The lines of the head that have come so far, and whether that is all of it."""
     lines: list[str] = []
     size = 0
-    for line in data.splitlines(keepends=True):
+    for line in each_line(data):
         lines.append(decode(line) if lines else decode(line).removeprefix(BOM))
         size += len(line.rstrip(b"\r\n"))
         enough = len(lines) >= (_WIDE_LINES if len(line) * _WIDE_LINES > _WIDE_BYTES else _HEAD_LINES)

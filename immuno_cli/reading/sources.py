@@ -26,9 +26,8 @@ from immuno_cli.reading.parquet import as_csv, is_parquet
 from immuno_cli.settings import Reading
 
 STDIN = "-"
-_READ_BYTES = 3 * 2**16
+_READ_BYTES = 2**19
 _BLOCK_BYTES = 6 * _READ_BYTES
-_SEEN_BYTES, _WIDE_BYTES = 2**14, 200
 _GATHER_SECONDS = 0.005
 _DAMAGE = (
     EOFError,
@@ -137,11 +136,12 @@ def gather(pieces: Iterator[bytes]) -> Iterator[bytes]:
     """Join pieces into blocks, but never wait more than a moment for a block to fill."""
     with ReadAhead(pieces, most=6) as waiting:
         for first in waiting:
-            block, size, deadline = [first], len(first), time.monotonic() + _GATHER_SECONDS
-            # Wide rows get larger blocks, or each would hold too few to be worth its fixed costs.
-            seen = first[:_SEEN_BYTES]
-            most = _BLOCK_BYTES * (3 if len(seen) > seen.count(b"\n") * _WIDE_BYTES else 1)
-            while size < most and waiting.has_more(deadline - time.monotonic()):
-                block.append(next(waiting))
-                size += len(block[-1])
-            yield b"".join(block)
+            yield _filled(first, waiting)
+
+
+def _filled(first: bytes, waiting: ReadAhead[bytes]) -> bytes:
+    pieces, size, deadline = [first], len(first), time.monotonic() + _GATHER_SECONDS
+    while size < _BLOCK_BYTES and waiting.has_more(deadline - time.monotonic()):
+        pieces.append(next(waiting))
+        size += len(pieces[-1])
+    return b"".join(pieces)

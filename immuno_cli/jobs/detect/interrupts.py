@@ -44,3 +44,5 @@ class Interrupts:
             if item is None:
                 return
             yield item
+            # Or it would be kept while the next is awaited.
+            del item
