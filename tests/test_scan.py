@@ -12,7 +12,7 @@ from helpers import SAMPLES, normal_table, run, run_process, write
 
 from immuno_cli import AnomalyDetector, limits
 from immuno_cli.model.folds import FOLDS, fold_by_content, fold_by_place, series_folds, table_folds
-from immuno_cli.reading import sources
+from immuno_cli.reading import reader, sources
 
 
 def boxes(count=1000, seed=0):
@@ -120,7 +120,7 @@ def test_top_is_the_head_of_the_full_output_however_blocks_are_cut(monkeypatch):
     boxes().with_row_index("id").write_csv("in.csv")
     full = sorted(run("scan", "in.csv").rows(), key=lambda row: -float(row["anomaly_score"]))
     monkeypatch.setattr(sources, "_READ_BYTES", 3000)
-    monkeypatch.setattr(sources, "_BLOCK_BYTES", 3000)
+    monkeypatch.setattr(reader, "_BLOCK_BYTES", 3000)
     top = run("scan", "in.csv", "--top", 40).rows()
     assert [(row["id"], row["anomaly_score"]) for row in top] == [
         (row["id"], row["anomaly_score"]) for row in full[:40]

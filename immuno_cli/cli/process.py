@@ -5,7 +5,9 @@ import gc
 import os
 import sys
 
-_GLIBC_ARENA_MAX = -8
+# For glibc's mallopt: M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD. With the last two, a block's arrays
+# reuse the pages of those before them, where fresh ones would take a tenth of the time.
+_GLIBC = {-8: 1, -3: 2**25, -1: 2**27}
 
 
 def tune() -> None:
@@ -15,6 +17,7 @@ def tune() -> None:
     # One memory arena for all threads, in Polars and in the C library, lowers the peak by a fifth.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        libc.mallopt(_GLIBC_ARENA_MAX, 1)
+        for setting, value in _GLIBC.items():
+            libc.mallopt(setting, value)
     # Imports make many objects and no garbage.
     gc.set_threshold(100_000)

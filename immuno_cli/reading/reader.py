@@ -39,6 +39,9 @@ from immuno_cli.settings import Reading
 _HEAD_LINES, _HEAD_BYTES = 100, 2**20
 # Each cell of it is looked at several times, so wide rows make it shorter.
 _WIDE_LINES, _WIDE_BYTES = 24, 2**15
+# A block's fixed costs call for a large one, and memory for a small one. A row takes as much as so many
+# cells.
+_BLOCK_CELLS, _ROW_CELLS, _BLOCK_BYTES = 560_000, 4, 4 * 2**20
 # Rows, the count of lines that they use up, and the layout of the lines after those.
 Step = tuple[Block, int, Layout]
 
@@ -62,16 +65,19 @@ class TableReader:
         self._wanted = schema.names if schema else []
         self._can_look_ahead = position is None and is_regular_file(path)
         self._unread, self._hint, self._scouting = b"", "", False
+        # Until the first rows have shown their length, it is one piece.
+        self._block_bytes = 0
 
     def blocks(self, growing: bool = False) -> Iterator[Block]:
         """In a growing file a last line without a line end is taken to be half written, and left."""
         pieces = read_bytes(self.path, self.reading, self.position.offset, self._expect_csv)
-        return self.blocks_of(gather(pieces), growing)
+        return self.blocks_of(gather(pieces, lambda: self._block_bytes), growing)
 
     def blocks_of(self, pieces: Iterable[bytes], growing: bool = False) -> Iterator[Block]:
         for piece in pieces:
             self.progress(len(piece))
             self._unread += piece
+            del piece
             yield from self._whole_rows(final=False, ended=False)
         yield from self._whole_rows(final=True, ended=not growing)
 
@@ -108,6 +114,8 @@ class TableReader:
             return None
         self._take_lines(data, count, every=count == len(lines))
         self.position.layout = below
+        cells = max(count, 1) * (len(layout.names) + _ROW_CELLS)
+        self._block_bytes = min(_BLOCK_CELLS * len(data) // cells, _BLOCK_BYTES)
         return block
 
     def _take(self, size: int) -> None:

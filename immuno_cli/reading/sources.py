@@ -11,7 +11,7 @@ import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -27,7 +27,7 @@ from immuno_cli.settings import Reading
 
 STDIN = "-"
 _READ_BYTES = 2**19
-_BLOCK_BYTES = 6 * _READ_BYTES
+_PIECES_AHEAD = 6
 _GATHER_SECONDS = 0.005
 _DAMAGE = (
     EOFError,
@@ -76,6 +76,17 @@ def _opened(path: str) -> BinaryIO:
     return open(0 if path == STDIN else path, "rb", closefd=path != STDIN)
 
 
+def _widen_pipe(stream: BinaryIO) -> None:
+    """Linux passes on 64 KiB at a time, unless it is asked for more.
+
+    Files and other systems have no such thing.
+    """
+    with suppress(ImportError, AttributeError, OSError):
+        import fcntl
+
+        fcntl.fcntl(stream, fcntl.F_SETPIPE_SZ, _READ_BYTES)
+
+
 def is_regular_file(path: str) -> bool:
     return path != STDIN and Path(path).is_file()
 
@@ -95,6 +106,7 @@ def read_bytes(
     try:
         with ExitStack() as stack:
             stream: Any = stack.enter_context(_opened(path))
+            _widen_pipe(stream)
             first = stream.peek(1)
             if re.match(_OTHER_ARCHIVES, first):
                 raise ImmunoError(f"{source_name(path)} is a binary file, packed by zstd or lz4; unpack it")
@@ -132,16 +144,16 @@ def _skip(pieces: Iterable[bytes], count: int) -> Iterator[bytes]:
         count = max(count - len(piece), 0)
 
 
-def gather(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """Join pieces into blocks, but never wait more than a moment for a block to fill."""
-    with ReadAhead(pieces, most=6) as waiting:
+def gather(pieces: Iterator[bytes], wanted: Callable[[], int]) -> Iterator[bytes]:
+    """Join pieces up to about the `wanted` size, but never wait more than a moment for them."""
+    with ReadAhead(pieces, most=_PIECES_AHEAD) as waiting:
         for first in waiting:
-            yield _filled(first, waiting)
+            yield _filled(first, waiting, wanted())
 
 
-def _filled(first: bytes, waiting: ReadAhead[bytes]) -> bytes:
+def _filled(first: bytes, waiting: ReadAhead[bytes], wanted: int) -> bytes:
     pieces, size, deadline = [first], len(first), time.monotonic() + _GATHER_SECONDS
-    while size < _BLOCK_BYTES and waiting.has_more(deadline - time.monotonic()):
+    while size + len(pieces[-1]) / 2 < wanted and waiting.has_more(deadline - time.monotonic()):
         pieces.append(next(waiting))
         size += len(pieces[-1])
     return b"".join(pieces)
