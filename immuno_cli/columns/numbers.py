@@ -47,7 +47,7 @@ def parse_numbers(cells: pl.Series, decimal: str = ".", units: Sequence[str] = (
             numbers.scatter(failed, _parse_with_units(cells.gather(failed), decimal, targets))
         elif len(failed):
             numbers.scatter(failed, _parse_decorated(cells.gather(failed), decimal))
-    return numbers.to_numpy(writable=True)
+    return numbers.to_numpy()
 
 
 def _parse_with_units(cells: pl.Series, decimal: str, targets: pl.Series) -> pl.Series:

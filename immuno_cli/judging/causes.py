@@ -52,33 +52,17 @@ class Causes:
     contexts: Ints
 
 
-@dataclass(frozen=True)
-class Suspects:
-    """Rows that are to be explained, and what judging has seen of each."""
-
-    rows: Ints
-    inputs: Floats
-    points: Floats
-    # The guard that gives the plainest account of it, and the input that the guard names; or NOBODY.
-    tripped: Ints
-    named: Ints
-
-    @classmethod
-    def among(cls, model: Model, verdicts: Verdicts, rows: Ints, numbers: Ints) -> "Suspects":
-        """These `rows` of the verdicts, which go by `numbers` in their series' track."""
-        tripped, named = _tripped(verdicts.guards[:, rows], model.threshold), np.full(len(rows), NOBODY)
-        if (these := tripped != NOBODY).any():
-            columns = verdicts.readings.columns_of(tripped[these], rows[these])
-            named[these] = model.schema.sources.searchsorted(columns)
-        return cls(numbers, verdicts.inputs[rows], verdicts.points[rows], tripped, named)
-
-
-def explain(model: Model, track: Track, suspects: Suspects) -> Causes:
-    rows, inputs, tripped, named = suspects.rows, suspects.inputs, suspects.tripped, suspects.named
-    sources, usual = model.schema.sources, Cause.VALUE if model.window == 1 else Cause.WINDOW
-    first_kinds = np.where(tripped == NOBODY, usual, _CAUSE_OF_GUARD[tripped])
+def explain(model: Model, track: Track, verdicts: Verdicts, rows: Ints) -> Causes:
+    """The causes of the anomalies at `rows`."""
+    sources, inputs = model.schema.sources, verdicts.inputs[rows]
+    usual = Cause.VALUE if model.window == 1 else Cause.WINDOW
+    named, first_kinds = np.full(len(rows), NOBODY), np.full(len(rows), usual)
+    tripped = _tripped(verdicts.guards[:, rows], model.threshold)
+    these = tripped != NOBODY
+    named[these] = sources.searchsorted(verdicts.readings.columns_of(tripped[these], rows[these]))
+    first_kinds[these] = _CAUSE_OF_GUARD[tripped[these]]
     if model.window_expectation:
-        surprises = model.window_expectation.surprises(suspects.points) * model.features.weights**2
+        surprises = model.window_expectation.surprises(verdicts.points[rows]) * model.features.weights**2
         blamed, expected = blame_windows(model.filler.expectation, inputs, surprises, named)
     else:
         blamed, expected = _blame_cells(model, track.values[rows], inputs, named, tripped == Guard.RELATION)

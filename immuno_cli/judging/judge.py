@@ -20,7 +20,6 @@ from immuno_cli.numeric.arrays import by_column, even_slices
 from immuno_cli.settings import Lasting, written
 from immuno_cli.side_by_side import Step, side_by_side
 
-_SLICES_A_BLOCK = 3
 _GROUP_ROWS, _FLEET_CELLS = 4_000, 4_000_000
 AnyTable = TypeVar("AnyTable", bound=Table)
 Source = TypeVar("Source", bound=Table | None)
@@ -86,7 +85,7 @@ class Judge:
 
     def slices(self, count: int) -> list[slice]:
         """Even parts of so many rows, each a good size for a block."""
-        return even_slices(count, block_rows(self.model) or _SLICES_A_BLOCK * slice_rows(self.model))
+        return even_slices(count, block_rows(self.model) or slice_rows(self.model))
 
     def _encode(self, table: AnyTable) -> tuple[AnyTable, Rows]:
         rows = encode(table, self.model.schema)

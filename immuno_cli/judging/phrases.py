@@ -1,6 +1,7 @@
 """Causes and unread cells, put into words."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from functools import cache
 
 import numpy as np
@@ -14,7 +15,7 @@ from immuno_cli.model.model import Model
 from immuno_cli.model.rates import UNITS
 from immuno_cli.model.relations import NO_CONTEXT
 from immuno_cli.model.shifts import LENGTHS
-from immuno_cli.numeric.arrays import Floats, Ints, end_to_end
+from immuno_cli.numeric.arrays import Floats, Ints
 
 _MOST_UNREAD = 5
 _LONGEST_TEXT = 40
@@ -37,7 +38,8 @@ def findings_of(model: Model, table: Table, values: Floats, causes: Sequence[Cau
     """One line for each column that a reason names: first the causes, then the cells that were not read."""
     findings = NO_FINDINGS
     if causes:
-        findings = _of_causes(model, table, end_to_end(causes))
+        parts = (np.concatenate([getattr(part, item.name) for part in causes]) for item in fields(Causes))
+        findings = _of_causes(model, table, Causes(*parts))
     if not np.isnan(values).any():
         return findings
     named = findings.filter(problem="absent")

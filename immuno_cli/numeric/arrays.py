@@ -1,8 +1,7 @@
 """Array types, and small helpers."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +11,6 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 # Quoted, since judging need not load numpy.random.
 Rng: TypeAlias = "np.random.Generator"
-Record = TypeVar("Record")
 _SHORT = 8
 _NARROW = 32
 
@@ -20,11 +18,6 @@ _NARROW = 32
 def by_column(rows: Floats) -> Floats:
     """Stored column by column where columns are few. NumPy is several times slower along short rows."""
     return np.asfortranarray(rows) if rows.shape[1] < _NARROW else rows
-
-
-def end_to_end(records: Sequence[Record]) -> Record:
-    """Dataclasses of one kind that hold only arrays, as one."""
-    return type(records[0])(*map(np.concatenate, zip(*(vars(one).values() for one in records), strict=True)))
 
 
 def at_most(count: int, rows: NDArray[Any], rng: Rng) -> NDArray[Any]:

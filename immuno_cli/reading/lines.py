@@ -46,7 +46,7 @@ def split_lines(text: str) -> pl.Series:
     # them.
     # The header keeps Polars from taking the first bytes for the mark of a format.
     lines = pl.read_csv(
-        b"line\n" + text.encode(),
+        f"line\n{text}".encode(),
         separator="\r",
         quote_char=None,
         schema={"line": pl.String},

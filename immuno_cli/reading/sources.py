@@ -26,8 +26,8 @@ from immuno_cli.reading.parquet import as_csv, is_parquet
 from immuno_cli.settings import Reading
 
 STDIN = "-"
-_READ_BYTES = 2**19
-_PIECES_AHEAD = 6
+_READ_BYTES = 2**18
+_PIECES_AHEAD = 8
 _GATHER_SECONDS = 0.005
 _DAMAGE = (
     EOFError,
