@@ -9,11 +9,13 @@ import numpy as np
 from immuno_cli.numeric.arrays import Floats, Rng, at_most, squared_norms
 from immuno_cli.numeric.clusters import k_means
 from immuno_cli.numeric.covariance import Covariance
-from immuno_cli.numeric.distances import tiles
+from immuno_cli.numeric.distances import lifted_about, tiles
 from immuno_cli.stored import shaped, stored
 
 _RANK = 16
-_ROWS_EACH, _ROUGH_ROWS = 40, 3_000
+_ROUGH_ROWS = 3_000
+# The least rows for an ellipsoid: so many, and one for so many columns. The axes of fewer are mostly noise.
+_ROWS_EACH, _COLUMNS_A_ROW = 40, 8
 # Degrees of freedom of the Student-t shape. Frozen by the model format.
 _TAIL = 5
 _NARROW = 32
@@ -35,13 +37,12 @@ class Ellipsoids:
         """Of points that the metric has whitened."""
         width = points.shape[1]
         centres, labels = k_means(points, _count(points, most), rng)
-        residuals = points - centres[labels]
-
-        pooled, sizes = _mean_variance(residuals), np.bincount(labels)
+        # NumPy sorts small integers in linear time.
+        order, sizes = np.argsort(labels.astype(np.uint16), kind="stable"), np.bincount(labels)
+        residuals = points.take(order, axis=0)
+        residuals -= centres.repeat(sizes, axis=0)
+        pooled, clusters = _mean_variance(residuals), np.split(residuals, sizes.cumsum()[:-1])
         # A small cluster says little about its shape, so it is drawn towards a sphere.
-        clusters = np.split(
-            residuals.take(np.argsort(labels.astype(np.uint16), kind="stable"), axis=0), sizes.cumsum()[:-1]
-        )
         shapes = [Covariance.fit(own, pooled * (0.01 + 3 / len(own)), _RANK) for own in clusters]
         volumes = np.array([shape.mean_log_variance() for shape in shapes]) * width / 2
         return cls(
@@ -52,25 +53,43 @@ class Ellipsoids:
             np.exp((volumes - volumes.mean() - 2 * np.log(sizes / sizes.mean())) / (width + _TAIL)),
         )
 
-    def misfits(self, points: Floats) -> Floats:
-        """(Squared radius + tail) × penalty, with one row an ellipsoid."""
-        (count, rank, _), metric = self.axes.shape, self.metric
-        along, towards, main = np.split(self._directions @ points.T, [count * rank, count * (rank + 1)])
-        along -= self._centres_along
-        along = along.reshape(count, rank, -1)
-        lengths = squared_norms(points) / metric.rest + (1 / metric.variances - 1 / metric.rest) @ main**2
-        squares = (lengths - 2 * towards + squared_norms(self.centres)[:, None]) / self.rests[:, None]
-        return (squares - np.einsum("krn,krn->kn", along, along) + _TAIL) * self.penalties[:, None]
+    def least_misfits(self, points: Floats, lengths: Floats, lifted: Floats) -> Floats:
+        """For each point the least (squared radius + tail) × penalty. `lengths` are whitened and squared.
+
+        The product with every axis is most of the work. It is in single precision, and only picks the winner.
+        """
+        count, rank, _ = self.axes.shape
+        squares = lengths - 2 * self._towards @ points.T + squared_norms(self.centres)[:, None]
+        squares = squares / self.rests[:, None] + _TAIL
+        rough = np.empty(squares.shape, np.float32)
+        for tile in tiles(len(points), count * rank, points.shape[1]):
+            along = (self._rough_axes @ lifted[tile].T).reshape(count, rank, -1)[..., : len(points[tile])]
+            np.einsum("krn,krn->kn", along, along, out=rough[:, tile])
+        winners, least = ((squares - rough) * self.penalties[:, None]).argmin(axis=0), np.empty(len(points))
+        for winner in np.flatnonzero(np.bincount(winners)):
+            own = np.flatnonzero(winners == winner)
+            along = points.take(own, axis=0) @ self._axes[winner].T - self._centres_along[winner]
+            least[own] = squares[winner, own] - squared_norms(along)
+        return least * self.penalties[winners]
+
+    # Whitening these spares whitening the points.
+    @cached_property
+    def _towards(self) -> Floats:
+        return self.metric.whiten(self.centres)
 
     @cached_property
-    def _directions(self) -> Floats:
-        """All that a point is measured along, in one product. Whitening these spares whitening the points."""
-        whitened = self.metric.whiten(np.vstack([*self.axes, self.centres]))
-        return np.vstack([whitened, self.metric.axes.T])
+    def _axes(self) -> Floats:
+        return self.metric.whiten(np.vstack(list(self.axes))).reshape(self.axes.shape)
 
     @cached_property
     def _centres_along(self) -> Floats:
-        return np.einsum("krf,kf->kr", self.axes, self.centres).reshape(-1, 1)
+        return np.einsum("krf,kf->kr", self.axes, self.centres)
+
+    @cached_property
+    def _rough_axes(self) -> Floats:
+        """Their product with lifted points is how far each lies along each axis."""
+        offsets = self._centres_along[..., None]
+        return np.vstack(list(np.concatenate([self._axes, 0 * offsets, -offsets], axis=2, dtype=np.float32)))
 
     @cached_property
     def polynomial(self) -> Floats:
@@ -95,21 +114,33 @@ def metric_within_clusters(points: Floats, most: int, rng: Rng) -> Covariance:
 
 
 def _count(points: Floats, most: int) -> int:
-    return int(np.clip(len(points) // _ROWS_EACH, 1, most))
+    return int(np.clip(len(points) // max(_ROWS_EACH, points.shape[1] // _COLUMNS_A_ROW), 1, most))
 
 
 def best_fits(sets: Sequence[Ellipsoids], points: Floats) -> Floats:
     """For each set, one row: each point's distance to the ellipsoid that fits it best."""
-    count, rank, width = sets[0].axes.shape
-    best = np.empty((len(sets), len(points)))
-    # With few columns the polynomial takes a fraction of the work, and the sets share its terms.
-    narrow = width <= _NARROW
-    for tile in tiles(len(points), width**2 if narrow else count * rank, width):
-        terms = _terms(points[tile]) if narrow else None
-        for index, one in enumerate(sets):
-            misfits = one.misfits(points[tile]) if terms is None else one.polynomial @ terms
-            misfits.min(axis=0, out=best[index, tile])
+    best = _by_polynomials(sets, points) if points.shape[1] <= _NARROW else _by_axes(sets, points)
     return np.sqrt(np.maximum(best, 0))
+
+
+def _by_axes(sets: Sequence[Ellipsoids], points: Floats) -> Floats:
+    best, lifted = np.empty((len(sets), len(points))), lifted_about(np.zeros(points.shape[1]), points)
+    for index, one in enumerate(sets):
+        # Only in models of format 1 has each set a metric of its own.
+        if not index or not one.metric.equals(sets[index - 1].metric):
+            lengths = one.metric.squared_lengths(points)
+        best[index] = one.least_misfits(points, lengths, lifted)
+    return best
+
+
+def _by_polynomials(sets: Sequence[Ellipsoids], points: Floats) -> Floats:
+    """With few columns this takes a fraction of the work, and the sets share the terms."""
+    best = np.empty((len(sets), len(points)))
+    for tile in tiles(len(points), points.shape[1] ** 2):
+        terms = _terms(points[tile])
+        for index, one in enumerate(sets):
+            (one.polynomial @ terms).min(axis=0, out=best[index, tile])
+    return best
 
 
 def _terms(points: Floats) -> Floats:
@@ -125,4 +156,4 @@ def _terms(points: Floats) -> Floats:
 
 
 def _mean_variance(residuals: Floats) -> float:
-    return float((residuals**2).mean()) + 1e-6
+    return float(np.vdot(residuals, residuals)) / residuals.size + 1e-6

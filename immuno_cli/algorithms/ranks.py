@@ -11,6 +11,7 @@ from immuno_cli.stored import shaped, stored
 
 _STEPS = 256
 _RANGE_WEIGHT = 14
+_CACHED_CELLS = 2**16
 
 
 @stored("rank-scale")
@@ -32,17 +33,17 @@ class RankScale:
         knots = even / np.maximum(1 - np.abs(even), 1 / _STEPS**2)
         ordered = sorted_columns(points)
         medians = ordered[:, len(points) // 2]
-        offsets = ordered - medians[:, None]
-        # The middle one of the offsets that are not 0.
-        sizes, zeros = np.sort(np.abs(offsets)), (offsets == 0).sum(axis=1)
-        spreads = sizes[np.arange(len(sizes)), np.minimum((len(points) + zeros) // 2, len(points) - 1)]
-        spreads[spreads == 0] = 1
+        ranges, offsets = ordered[:, -1] - ordered[:, 0], ordered - medians[:, None]
+        # The middle one of the offsets that are not 0, by size.
+        middles = np.minimum((len(points) + (offsets == 0).sum(axis=1)) // 2, len(points) - 1)
+        spreads = np.array(
+            [_by_size(*pair) or 1 for pair in zip(offsets, middles.tolist(), strict=True)], float
+        )
         new = np.ones((len(offsets), len(points) + 1), bool)
         new[:, 1:-1] = offsets[:, 1:] != offsets[:, :-1]
         ranks = []
         for column, spread, edges in zip(offsets, spreads, map(np.flatnonzero, new), strict=True):
             ranks.append(np.interp(knots * spread, column[edges[:-1]], (edges[:-1] + edges[1:]) / 2))
-        ranges = ordered[:, -1] - ordered[:, 0]
         heights = np.interp(np.array(ranks) / len(points), *_normal_table())
         return cls(medians.copy(), spreads, heights, _RANGE_WEIGHT / np.where(ranges > 0, ranges, 1))
 
@@ -51,24 +52,36 @@ class RankScale:
         return replace(self, heights=self.heights * kept[:, None], slopes=self.slopes * kept)
 
     def apply(self, points: Floats) -> Floats:
-        width, steps = len(self.heights), self.heights.shape[1] - 1
-        places = np.ascontiguousarray(points.T)
-        along_range = places * self.slopes[:, None]
-        places = places - self.medians[:, None]
-        places /= np.abs(places) + self.spreads[:, None]
+        ranks = np.empty(points.shape[::-1])
+        # A few columns at a time, so that their tables stay in the cache.
+        step = max(_CACHED_CELLS // max(len(points), 1), 1)
+        for some in (slice(start, start + step) for start in range(0, len(ranks), step)):
+            ranks[some] = points[:, some].T
+            self._apply_in_place(ranks[some], some)
+        return ranks.T
+
+    def _apply_in_place(self, values: Floats, columns: slice) -> None:
+        steps = self.heights.shape[1] - 1
+        places = values - self.medians[columns, None]
+        places /= np.abs(places) + self.spreads[columns, None]
         # Just short of the whole table, so that the step after each place exists.
         places *= steps / 2 - 1e-6
-        places += np.arange(width)[:, None] * (steps + 1) + steps / 2
+        places += np.arange(len(self.heights))[columns, None] * (steps + 1) + steps / 2
         below = places.astype(np.intp)
         places -= below
         places *= self._rises.take(below)
         places += self.heights.take(below)
-        places += along_range
-        return places.T
+        values *= self.slopes[columns, None]
+        values += places
 
     @cached_property
     def _rises(self) -> Floats:
         return np.diff(self.heights, append=0)
+
+
+def _by_size(rising: Floats, place: int) -> float:
+    """The size that would stand at this place if the values were sorted by size."""
+    return float(np.maximum(-rising[: len(rising) - place], rising[place:]).min())
 
 
 @cache

@@ -17,6 +17,8 @@ _REPERTOIRE_ROWS = 8
 # The shares of rows that the lenient and the strict ellipsoids leave out, by whether the rows are vetted.
 _LEFT_OUT = {True: (0.005, 0.03), False: (0.03, 0.4)}
 _MOST_ELLIPSOIDS = 24
+# Of k-means. With hundreds of centres each has few rows, and later rounds hardly move it.
+_SPHERE_ROUNDS = 2
 
 
 @stored("self-spheres")
@@ -89,7 +91,7 @@ def fit_shaped(self_set: SelfSet, most: int, rng: Rng) -> Shaped:
     )
     room = most - len(lenient.centres) - len(strict.centres)
     if self_set.vetted:
-        centres, labels = k_means(ranks.apply(points), room, rng, rounds=5)
+        centres, labels = k_means(ranks.apply(points), room, rng, _SPHERE_ROUNDS)
         suspect_share = np.bincount(labels, suspect) / np.bincount(labels)
         return Shaped(ranks, Spheres(centres, 2 * suspect_share * _squared_gaps(centres)), lenient, strict)
     if not np.all(self_set.categorical):
@@ -102,11 +104,9 @@ def fit_shaped(self_set: SelfSet, most: int, rng: Rng) -> Shaped:
 
 def _squared_gaps(centres: Floats) -> Floats:
     """From each centre to the next, or the usual gap if that is wider."""
-    second = min(1, len(centres) - 1)
-    gaps = np.concatenate(
-        [
-            np.partition(squared_distances(centres[tile], centres), second, axis=1)[:, second]
-            for tile in tiles(len(centres), len(centres))
-        ]
-    )
+    gaps = np.empty(len(centres))
+    for tile in tiles(len(centres), *centres.shape):
+        squares = squared_distances(centres[tile], centres)
+        np.fill_diagonal(squares[:, tile], np.inf if len(centres) > 1 else 0)
+        squares.min(axis=1, out=gaps[tile])
     return np.maximum(gaps, np.median(gaps))

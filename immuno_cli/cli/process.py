@@ -5,9 +5,13 @@ import gc
 import os
 import sys
 
-# For glibc's mallopt: M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD. With the last two, a block's arrays
-# reuse the pages of those before them, where fresh ones would take a tenth of the time.
-_GLIBC = {-8: 1, -3: 2**25, -1: 2**27}
+# For glibc, by the number that mallopt takes and the name that worker processes read. With the thresholds,
+# arrays reuse the pages of those before them, where fresh ones would take a tenth of the time.
+_GLIBC = {
+    (-8, "MALLOC_ARENA_MAX"): 1,
+    (-3, "MALLOC_MMAP_THRESHOLD_"): 2**25,
+    (-1, "MALLOC_TRIM_THRESHOLD_"): 2**27,
+}
 
 
 def tune() -> None:
@@ -17,7 +21,8 @@ def tune() -> None:
     # One memory arena for all threads, in Polars and in the C library, lowers the peak by a fifth.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        for setting, value in _GLIBC.items():
-            libc.mallopt(setting, value)
+        for (number, name), value in _GLIBC.items():
+            libc.mallopt(number, value)
+            os.environ[name] = str(value)
     # Imports make many objects and no garbage.
     gc.set_threshold(100_000)

@@ -58,7 +58,7 @@ def encode(table: Table, schema: Schema, breaks: Mask | None = None) -> Rows:
 
 def _values(table: Table, schema: Schema) -> Floats:
     places = np.array(find_columns(schema.names, table.names))
-    numeric = np.array([column.is_number for column in schema.columns])
+    numeric = schema.written_as_numbers
     numbers = _readings(table, places[numeric].tolist(), list(compress(schema.columns, numeric)))
     if numeric.all():
         return numbers
@@ -81,8 +81,8 @@ def _readings(table: Table, places: list[int], columns: list[Column]) -> Floats:
     if any(column.fill_values for column in columns):
         fills = [np.isin(own, column.fill_values) for own, column in zip(numbers.T, columns, strict=True)]
         numbers = np.where(np.column_stack(fills), np.nan, numbers)
-    tiny = (numbers < _SMALLEST) & (numbers > -_SMALLEST)
-    return np.where(tiny, 0.0, numbers) if tiny.any() and numbers[tiny].any() else numbers
+    tiny = (numbers < _SMALLEST) & (numbers > -_SMALLEST) & (numbers != 0)
+    return np.where(tiny, 0.0, numbers) if tiny.any() else numbers
 
 
 def are_missing(cells: pl.Series, columns: Ints, schema: Schema) -> Mask:

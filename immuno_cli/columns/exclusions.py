@@ -97,9 +97,11 @@ def _is_id(name: str, numbers: Floats) -> bool:
 
 
 def _is_reference(name: str, numbers: Floats) -> bool:
+    if not _REFERENCE.fullmatch(name):
+        return False
     # An order may have several rows, but then its number is long.
     share = 0.2 if np.median(numbers) >= 10_000 else 0.95
-    return bool(_REFERENCE.fullmatch(name)) and len(np.unique(numbers)) > max(share * len(numbers), 20)
+    return len(np.unique(numbers)) > max(share * len(numbers), 20)
 
 
 def are_codes(name: str, numbers: Floats, declared: bool) -> bool:

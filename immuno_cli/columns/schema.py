@@ -139,7 +139,7 @@ class Schema:
         """That of the rows as they come."""
         return self.pivot.long if self.pivot else self
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
@@ -161,6 +161,10 @@ class Schema:
     @cached_property
     def categorical(self) -> Mask:
         return np.array([column.kind in ("categorical", "boolean") for column in self.columns])
+
+    @cached_property
+    def written_as_numbers(self) -> Mask:
+        return np.array([column.is_number for column in self.columns])
 
     @cached_property
     def mostly_missing(self) -> Mask:

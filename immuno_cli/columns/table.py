@@ -1,6 +1,7 @@
 """What files and data frames have in common, and how a model's columns are found in them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -75,6 +76,12 @@ def _spread_rows(table: Table) -> Ints:
 
 def find_columns(wanted: Sequence[str], names: Sequence[str], source: str = "the data") -> list[int]:
     """Where each wanted column is. An exact name wins over one that differs in case."""
+    return list(_places(tuple(wanted), tuple(names), source))
+
+
+# Every block asks again, which a thousand columns make slow.
+@lru_cache(16)
+def _places(wanted: tuple[str, ...], names: tuple[str, ...], source: str) -> list[int]:
     places = {column_key(name): index for index, name in enumerate(names)}
     places |= {name: index for index, name in enumerate(names)}
     found = [places.get(name, places.get(column_key(name), -1)) for name in wanted]

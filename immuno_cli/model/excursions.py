@@ -120,8 +120,11 @@ class Excursions:
         rows = np.concatenate([lead, sources[:, count % size :]], axis=1)[:, -LEAD - _KEPT_BLOCKS * size :]
         blocks = views(rows, size)
         peaks = peaks_of(blocks)
-        rhythm = np.concatenate([lead, [np.zeros_like(sources[0]), sources[1] - sources[0]]], axis=1)
-        foreseen = np.fmax.reduce(peaks_of(views(rhythm, count)))
+        rhythm = sources[1] - sources[0]
+        # Without a rhythm all rows are alike, and a few tell as much.
+        rhythm = rhythm if rhythm.any() else rhythm[: LEAD + 1]
+        foreseen = np.concatenate([lead, [np.zeros_like(rhythm), rhythm]], axis=1)
+        foreseen = np.fmax.reduce(peaks_of(views(foreseen, len(rhythm))))
         foreseen[:, : View.READING] = foreseen[1, View.ROUGHNESS] = np.nan
         zeros, reach = np.zeros(peaks.shape[1:], int), max(_DAYS, 2 * day + 1)
         return cls(

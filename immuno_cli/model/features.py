@@ -8,7 +8,7 @@ from immuno_cli.columns.schema import Schema
 from immuno_cli.model.endings import LOOKBACK_WINDOWS, Endings
 from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.track import Track
-from immuno_cli.numeric.arrays import Floats, Ints, Mask
+from immuno_cli.numeric.arrays import Floats, Ints, Mask, quantiles
 from immuno_cli.numeric.covariance import Covariance
 from immuno_cli.numeric.scaling import WILD, Scaling
 from immuno_cli.stored import shaped, stored
@@ -151,7 +151,7 @@ def trust(rows: Floats) -> Floats:
         changes = ((rows[_FAR_LAG:] - rows[:-_FAR_LAG]) ** 2).mean(axis=0)
         far = np.clip(1 - changes / np.maximum(2 * rows.var(axis=0), 1e-300), 0, 1)
         independent = np.where(far > 0.5, 0, independent)
-    low, high = np.quantile(rows, [0.1, 0.9], axis=0)
+    low, high = quantiles(rows, 0.1, 0.9)
     swings = [np.count_nonzero(np.diff(side[side != 0])) for side in ((rows >= high) * 1 - (rows <= low)).T]
     settled = np.clip((np.array(swings) - _FEW_SWINGS) / (_MANY_SWINGS - _FEW_SWINGS), 0, 1)
     return np.maximum(np.sqrt(np.maximum(independent, 1e-3)), settled)

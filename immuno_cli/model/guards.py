@@ -14,7 +14,7 @@ from immuno_cli.model.features import trust
 from immuno_cli.model.relations import Relations
 from immuno_cli.model.shifts import Shifts
 from immuno_cli.model.track import Track
-from immuno_cli.numeric.arrays import Floats, Ints, Mask, places_of
+from immuno_cli.numeric.arrays import Floats, Ints, Mask, by_column, places_of
 from immuno_cli.numeric.scaling import FARTHEST, WILD, Scaling
 from immuno_cli.stored import shaped, stored
 
@@ -102,15 +102,17 @@ class Guards:
     @classmethod
     def off(cls, track: Track, rows: Ints, categorical: Mask) -> "Guards":
         """Guards that know each column's range, and watch nothing."""
-        values = track.values[rows]
+        values = by_column(track.values[rows])
         low, high = np.nan_to_num(np.fmin.reduce(values)), np.nan_to_num(np.fmax.reduce(values))
         return cls(low, high, np.zeros((len(Guard), len(low))), categorical, np.zeros((0, 2), int))
 
     @classmethod
     def fit(cls, series: Track, rows: Ints, categorical: Mask, relations: Relations | None) -> "Guards":
         guards, track = cls.off(series, rows, categorical), series[rows]
-        values, low, high, weights = track.values, guards.low, guards.high, guards.weights
-        filled = np.where(np.isnan(values), np.nan_to_num(np.nanmean(values, axis=0)), values)
+        values, low, high, weights = by_column(track.values), guards.low, guards.high, guards.weights
+        filled = values
+        if (missing := np.isnan(values)).any():
+            filled = np.where(missing, np.nan_to_num(np.nanmean(values, axis=0)), values)
         scaling = Scaling.fit(filled)
         weights[Guard.RANGE] = ~categorical / (_MARGIN * scaling.spread)
         weights[Guard.NOVELTY] = _novelty_weights(values, categorical, low, high)
@@ -120,7 +122,7 @@ class Guards:
             varying = ~categorical & (high > low)
             weights[Guard.JUMP : Guard.RELATION] = *_order_weights(track, scaling.spread, varying), varying
             # No event for a long time is no fault.
-            weights[Guard.MISSING] *= ~categorical | (np.isnan(values).mean(axis=0) < 0.5)
+            weights[Guard.MISSING] *= ~categorical | (missing.mean(axis=0) < 0.5)
             guards = replace(
                 guards, shifts=Shifts.fit(series, rows, low, high, varying), excuses_returns=True
             )
@@ -212,11 +214,11 @@ def _novelty_weights(values: Floats, categorical: Mask, low: Floats, high: Float
 
 
 def _order_weights(track: Track, spread: Floats, varying: Mask) -> tuple[Floats, Floats, Floats]:
-    steps = np.nan_to_num(np.abs(track.values - track.previous) / spread)
+    steps = np.nan_to_num(np.abs(by_column(track.values - track.previous)) / spread)
     usual = np.sqrt((np.minimum(steps, WILD) ** 2).mean(axis=0))
     jump_limit = np.maximum(_JUMP_STEPS * usual, _JUMP_BEYOND * steps.max(axis=0)) * spread
     jump = np.divide(varying, jump_limit, out=np.zeros(len(spread)), where=jump_limit > 0)
-    repeats, absences = track.repeats.max(axis=0), track.absences.max(axis=0)
+    repeats, absences = by_column(track.repeats).max(axis=0), by_column(track.absences).max(axis=0)
     # A run that fills half of the longest stretch of training rows may be of any length.
     stuck = (varying & (2 * repeats < track.age.max())) / (_RUN_TIMES * repeats + _RUN_ROWS)
     return jump, stuck, (2 * absences < track.age.max()) / (_RUN_TIMES * absences + _RUN_ROWS)

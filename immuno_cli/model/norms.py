@@ -18,7 +18,7 @@ _STRETCH = 16
 class Norms:
     # The usual step in seconds; None unless the rows have timestamps.
     step: float | None
-    # Between the deviations of the numeric columns, which the arrays describe.
+    # Between the deviations of the numeric columns, which the arrays describe. Only a series needs it.
     relations: Covariance
     columns: Ints = shaped("NUMERIC", kind="i")
     median: Floats = shaped("NUMERIC")
@@ -46,7 +46,9 @@ class Norms:
         stretches = deviations[len(rows) % length :].reshape(len(rows) // length, length, len(columns))
         return cls(
             step,
-            Covariance.fit(deviations, floor=0.01) if len(columns) else Covariance.identity(0),
+            Covariance.fit(deviations, floor=0.01)
+            if len(columns) and track.ordered
+            else Covariance.identity(len(columns)),
             columns,
             median,
             spread,

@@ -61,8 +61,9 @@ class Relations:
             return None
         expectation, sound, worst = _without_wrong_rows(inputs, numeric, warp)
         points = expectation.scaled(inputs)
-        errors, entries = _errors(expectation, points)[:, numeric], list[Floats]()
-        contexts = [_context(column[sound], values[sound], schema) for column in points[:, numeric].T]
+        errors, entries = np.asfortranarray(_errors(expectation, points)[:, numeric]), list[Floats]()
+        sound_values, values = values[sound], np.asfortranarray(values)
+        contexts = [_context(column, sound_values, schema) for column in points[sound][:, numeric].T]
         for column, own, context in zip(np.flatnonzero(~schema.categorical), errors.T, contexts, strict=True):
             known = ~np.isnan(values[:, column])
             count = 0 if context == NO_CONTEXT else len(schema.columns[context].categories)

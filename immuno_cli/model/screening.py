@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from immuno_cli.algorithms.ranks import RankScale
 from immuno_cli.model.features import trust
-from immuno_cli.numeric.arrays import Floats, Ints, Mask, Rng, medians, sorted_columns
+from immuno_cli.numeric.arrays import Floats, Ints, Mask, Rng, medians, quantiles, sorted_columns
 from immuno_cli.numeric.clusters import neighbourhoods, strangeness
 from immuno_cli.numeric.distances import nearest
 
@@ -78,7 +78,7 @@ def _have_gaps(values: Floats, centres: Floats) -> Mask:
 def _far_episodes(deviations: Floats, level: float, series: bool) -> list[Ints]:
     """On the upper side. `level` is the size of the usual reading."""
     count, heights = len(deviations), deviations
-    bar = _RAISED * np.quantile(deviations, 0.75)
+    bar = _RAISED * quantiles(deviations, 0.75)[0]
     if series:
         # What lasts counts double.
         around = sliding_window_view(np.pad(deviations, _NEAR - 1, "reflect"), 2 * _NEAR - 1)
@@ -90,7 +90,7 @@ def _far_episodes(deviations: Floats, level: float, series: bool) -> list[Ints]:
     peaks = np.maximum.reduceat(heights[raised], edges[:-1])
     order = np.argsort(-peaks, kind="stable")
     ranked = np.concatenate([peaks[order], -np.sort(-heights[heights <= bar])])
-    width = np.ptp(np.quantile(deviations[heights <= bar], [0.02, 0.98]))
+    width = np.ptp(quantiles(deviations[heights <= bar], 0.02, 0.98))
     for found in range(min(most_faults(count, series), count // _LEAST_ROWS, len(peaks)), 0, -1):
         rest, deeper = ranked[found], ranked[min(found + _TAIL_ROWS, len(ranked) - 1)]
         # In a heavy tail, wide gaps are usual. How fast the tail grows below the gap tells how wide.

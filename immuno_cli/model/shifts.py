@@ -7,7 +7,7 @@ import numpy as np
 
 from immuno_cli.model.features import trust
 from immuno_cli.model.track import Track
-from immuno_cli.numeric.arrays import Floats, Ints, Mask, places_of
+from immuno_cli.numeric.arrays import Floats, Ints, Mask, by_column, places_of
 from immuno_cli.stored import shaped, stored
 
 # Each is four times the one before, starting from 4 rows. Frozen by the model format.
@@ -35,7 +35,7 @@ class Shifts:
         shifts = cls(np.nan_to_num(np.nanmean(track.values[rows], axis=0)), least, most, low, high, weights)
         learned = np.isin(np.arange(len(track)), rows).astype(np.float32)
         for index, (length, means) in enumerate(zip(LENGTHS, list(shifts._means(track))[1:], strict=True)):
-            means = means[track.sums(learned, length) == length].astype(float)
+            means = by_column(means[track.sums(learned, length) == length]).astype(float)
             if len(means) >= _LEAST_STRETCHES * length:
                 low[index], high[index], spread = means.min(axis=0), means.max(axis=0), means.std(axis=0)
                 weights[index] = watched * trust(means[::length]) / (_MARGIN * np.maximum(spread, 1e-3))

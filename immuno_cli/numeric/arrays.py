@@ -15,7 +15,7 @@ _SHORT = 8
 _NARROW = 32
 
 
-def by_column(rows: Floats) -> Floats:
+def by_column(rows: NDArray[Any]) -> NDArray[Any]:
     """Stored column by column where columns are few. NumPy is several times slower along short rows."""
     return np.asfortranarray(rows) if rows.shape[1] < _NARROW else rows
 
@@ -61,6 +61,15 @@ def _ranked(values: Floats) -> Floats:
 def medians(values: Floats) -> Floats:
     lower, upper = middles(values)
     return lower / 2 + upper / 2
+
+
+def quantiles(values: Floats, *shares: float) -> list[Floats]:
+    """Along the first axis, of values without NaN. NumPy's takes five times as long on a small table."""
+    ranked, found = _ranked(values), []
+    for place in (share * (len(values) - 1) for share in shares):
+        below, above = ranked[math.floor(place)], ranked[math.ceil(place)]
+        found.append(below + (above - below) * (place % 1))
+    return found
 
 
 def evenly(most: int, count: int) -> Ints:

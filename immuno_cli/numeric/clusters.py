@@ -9,6 +9,8 @@ _LARGE_SHARE = 0.04
 # More rows for each centre would hardly move it.
 _ROWS_EACH = 150
 _SKETCH = 128
+# Up to so many, a matrix product is the quickest way to their sums.
+_FEW_CLUSTERS = 32
 
 
 def k_means(points: Floats, count: int, rng: Rng, rounds: int = 10) -> tuple[Floats, Ints]:
@@ -27,9 +29,7 @@ def k_means(points: Floats, count: int, rng: Rng, rounds: int = 10) -> tuple[Flo
         if len(first) <= count:
             return points[order[first]], twins[np.argsort(order)]
     if points.shape[1] > 2 * _SKETCH:
-        # Random directions keep distances well enough to tell which rows belong together.
-        sketch = points.astype(np.float32) @ rng.standard_normal((points.shape[1], _SKETCH), np.float32)
-        _, labels = k_means(sketch.astype(float), count, rng, rounds)
+        _, labels = k_means(_sketch(points, rng), count, rng, rounds)
         return _means(points, labels), labels
     centres, sample = points[order[np.sort(first)[:count]]], points.take(order[: _ROWS_EACH * count], axis=0)
     origin = sample.mean(axis=0)
@@ -51,9 +51,21 @@ def k_means(points: Floats, count: int, rng: Rng, rounds: int = 10) -> tuple[Flo
     return centres[used], (used.cumsum() - 1)[labels]
 
 
+def _sketch(points: Floats, rng: Rng) -> Floats:
+    """Sums of columns with random signs keep distances well enough to tell which rows belong together."""
+    sketch, signs = np.zeros((len(points), _SKETCH)), rng.choice([-1.0, 1.0], points.shape[1])
+    for start in range(0, len(signs), _SKETCH):
+        some = slice(start, start + _SKETCH)
+        sketch[:, : len(signs[some])] += points[:, some] * signs[some]
+    return sketch
+
+
 def _means(points: Floats, labels: Ints) -> Floats:
     """Of each cluster that has any points."""
     sizes = np.bincount(labels)
+    if len(sizes) <= min(_FEW_CLUSTERS, points.shape[1]):
+        members = (labels == np.flatnonzero(sizes)[:, None]).astype(points.dtype)
+        return members @ points / sizes[sizes > 0, None]
     # NumPy sorts small integers in linear time.
     order, sizes = np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable"), sizes[sizes > 0]
     return np.add.reduceat(points.take(order, axis=0), sizes.cumsum() - sizes) / sizes[:, None]

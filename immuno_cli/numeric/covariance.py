@@ -7,10 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from immuno_cli.numeric.arrays import Floats
+from immuno_cli.numeric.arrays import Floats, squared_norms
 from immuno_cli.stored import shaped, stored
 
 _EXACT_UP_TO, _SPARE_AXES = 300, 10
+_POWER_ROUNDS = 3
+# Just above rounding, so that the factor exists.
+_JITTER = 1e-14
 
 
 @stored("covariance")
@@ -30,7 +33,11 @@ class Covariance:
         count, width = residuals.shape
         rank = min(rank, width)
         found, axes = _main_axes(residuals, min(rank, count))
-        rest = max(float((residuals**2).sum() - found.sum()), 0) / (width - rank) if rank < width else 0.0
+        rest = (
+            max(float(squared_norms(residuals).sum() - found.sum()), 0) / (width - rank)
+            if rank < width
+            else 0.0
+        )
         if absent := rank - len(found):
             found, axes = np.pad(found, (0, absent)), np.pad(axes, ((0, 0), (0, absent)))
         return cls(rest / count + floor, np.ascontiguousarray(axes), np.maximum(found, rest) / count + floor)
@@ -38,6 +45,16 @@ class Covariance:
     def whiten(self, rows: Floats) -> Floats:
         """Symmetric whitening, after which each column still stands mainly for itself."""
         return self._times_power(rows, -0.5)
+
+    def squared_lengths(self, rows: Floats) -> Floats:
+        """Of the whitened rows."""
+        along = rows @ self.axes
+        return squared_norms(rows) / self.rest + np.square(along, out=along) @ (
+            1 / self.variances - 1 / self.rest
+        )
+
+    def equals(self, other: "Covariance") -> bool:
+        return all(map(np.array_equal, vars(self).values(), vars(other).values()))
 
     def solve(self, rows: Floats) -> Floats:
         return self._times_power(rows, -1)
@@ -54,7 +71,9 @@ class Covariance:
         stretch = self.variances**power - self.rest**power
         if 2 * len(stretch) > len(self.axes):
             return rows @ (np.eye(len(self.axes)) * self.rest**power + (self.axes * stretch) @ self.axes.T)
-        return rows * self.rest**power + (rows @ (self.axes * stretch)) @ self.axes.T
+        product = (rows @ self.axes * stretch) @ self.axes.T
+        product += rows * self.rest**power
+        return product
 
 
 def _main_axes(residuals: Floats, rank: int) -> tuple[Floats, Floats]:
@@ -62,17 +81,24 @@ def _main_axes(residuals: Floats, rank: int) -> tuple[Floats, Floats]:
     if residuals.shape[1] <= min(max(_EXACT_UP_TO, rank + _SPARE_AXES), len(residuals)):
         sums, axes = np.linalg.eigh(residuals.T @ residuals)
         return np.maximum(sums[::-1][:rank], 0), axes[:, ::-1][:, :rank]
-    if len(residuals) <= _EXACT_UP_TO:
+    if len(residuals) <= _EXACT_UP_TO and (residuals.shape[1] <= _EXACT_UP_TO or len(residuals) <= 4 * rank):
         # Few rows span few directions, which their products with each other give.
         sums, mixes = _main_axes(residuals.T, rank)
         return sums, np.linalg.qr(residuals.T @ mixes).Q
-    # Wide rows are first projected on the few directions that two rounds of power iteration find.
+    # Wide rows are first projected on the few directions that power iteration finds.
     sketch = residuals.astype(np.float32)
-    basis = np.random.default_rng(0).standard_normal(
+    along = np.random.default_rng(0).standard_normal(
         (len(sketch), min(rank + _SPARE_AXES, *sketch.shape)), np.float32
     )
-    basis = np.linalg.qr(sketch.T @ basis).Q
-    basis = np.linalg.qr(sketch.T @ (sketch @ basis)).Q
-    basis = np.linalg.qr((sketch.T @ (sketch @ basis)).astype(float)).Q
-    sums, axes = _main_axes(residuals @ basis, rank)
+    for _ in range(_POWER_ROUNDS):
+        basis = _orthonormal((sketch.T @ along).astype(float))
+        along = sketch @ basis.astype(np.float32)
+    sums, axes = _main_axes(along.astype(float), rank)
     return sums, basis @ axes
+
+
+def _orthonormal(columns: Floats) -> Floats:
+    """By Cholesky, which takes a fifth of the time of QR. Columns that add no direction shrink to nothing."""
+    products = columns.T @ columns
+    products += np.eye(len(products)) * (_JITTER * products.trace() + np.finfo(float).tiny)
+    return columns @ np.linalg.inv(np.linalg.cholesky(products)).T

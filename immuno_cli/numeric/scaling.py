@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from immuno_cli.numeric.arrays import Floats, by_column
+from immuno_cli.numeric.arrays import Floats, by_column, squared_norms
 from immuno_cli.stored import shaped, stored
 
 # Scaled values stop here, so that 1e300 and infinity leave every score finite.
@@ -30,10 +30,11 @@ class Scaling:
         extent = np.where(high > low, high - low, 1)
         if method == "minmax":
             return cls(low, extent)
-        unit, constant = (rows - low) / extent, np.where(low == 0, 1, _CONSTANT_SPREAD * np.abs(low))
-        return cls(
-            low + unit.mean(axis=0) * extent, np.where(high > low, unit.std(axis=0) * extent, constant)
-        )
+        unit, constant = rows - low, np.where(low == 0, 1, _CONSTANT_SPREAD * np.abs(low))
+        unit /= extent
+        unit -= (mean := unit.mean(axis=0))
+        deviation = np.sqrt(squared_norms(unit.T) / len(unit))
+        return cls(low + mean * extent, np.where(high > low, deviation * extent, constant))
 
     def apply(self, rows: Floats) -> Floats:
         with np.errstate(over="ignore"):

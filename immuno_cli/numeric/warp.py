@@ -34,11 +34,13 @@ class Warp:
         return cls(np.where(gains > 0, knees, 0)) if gains.max() > _CLEAR_GAIN else None
 
     def apply(self, rows: Floats) -> Floats:
-        columns, warped = np.flatnonzero(self.knees), rows.T.copy()
-        for column in columns.tolist():
-            own, knee = warped[column], self.knees[column]
-            np.copysign(np.log(np.abs(own) + knee) - np.log(knee), own, out=own)
-        return warped.T
+        knees = np.where(self.knees > 0, self.knees, 1)
+        warped = np.abs(rows) + knees
+        np.log(warped, out=warped)
+        warped -= np.log(knees)
+        np.copysign(warped, rows, out=warped)
+        warped[:, self.knees == 0] = rows[:, self.knees == 0]
+        return warped
 
     def undo(self, warped: Floats) -> Floats:
         sizes = self.knees * np.expm1(np.minimum(np.abs(warped), 300))

@@ -48,9 +48,10 @@ class FirstRows:
         self._last: list[Piece] = []
 
     def add(self, piece: Piece) -> None:
+        numeric = set(piece.block.layout.numeric)
         for place, key in enumerate(map(column_key, piece.block.names)):
             asked = key in self._categorical
-            if place in piece.block.layout.numeric and not asked:
+            if place in numeric and not asked:
                 continue
             if (column := self._columns.setdefault(key, _Sightings())) is None:
                 continue

@@ -1,5 +1,6 @@
 """Dataclasses of arrays as .npz files without pickles, checked throughout when they are read."""
 
+import io
 import json
 import math
 import os
@@ -99,11 +100,13 @@ def read_archive(path: str | Path, kind: type[Stored], sizes: dict[str, int] | N
                     raise ImmunoError(
                         f"{path} unpacks to more than the limit of {limits.MODEL_BYTES >> 20} MiB"
                     )
-                if damaged := archive.testzip():
-                    raise ValueError(f"wrong checksum in {damaged}")
-            stream.seek(0)
-            with np.load(stream, allow_pickle=False) as members:
-                arrays = dict(members)
+                # Only a member that is read whole has its checksum tested.
+                arrays = {
+                    name.removesuffix(".npy"): np.lib.format.read_array(
+                        io.BytesIO(archive.read(name)), allow_pickle=False
+                    )
+                    for name in archive.namelist()
+                }
             metadata = json.loads(arrays.pop("metadata").item())
             if (found := metadata.pop("format_version")) > FORMAT_VERSION:
                 raise ImmunoError(
