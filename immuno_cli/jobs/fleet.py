@@ -75,7 +75,8 @@ def fit_fleet(rows: Rows, schema: Schema, recipe: Recipe, jobs: int = 1) -> Fitt
     stretches = _stretches(rows, sound, places, recipe)
     # Groups differ in their levels and rhythms, and none of them is a fault for that.
     plain = replace(recipe, cleans=False, finds_rhythm=False, period=None)
-    common = fit_model(_joined(list(stretches.values())), schema, plain)
+    threads = max(jobs, 1)
+    common = fit_model(_joined(list(stretches.values())), schema, plain, threads)
     if limits := [member.outage_limit for member in members.values() if member.outage_limit]:
         # One outage of the whole fleet comes in each of the stretches, and would seem to recur.
         common = replace(common, model=replace(common.model, outage_limit=float(np.median(limits))))
@@ -90,7 +91,7 @@ def fit_fleet(rows: Rows, schema: Schema, recipe: Recipe, jobs: int = 1) -> Fitt
         members,
         small,
         expected=_still_reporting(rows, places, common.model),
-        standard=None if folds else _standard(list(stretches.values()), common.model, alone, plain),
+        standard=None if folds else _standard(list(stretches.values()), common.model, alone, plain, threads),
     )
     identity = hashlib.sha256(
         repr([common.model.id, *((group, one.id) for group, one in members.items())]).encode()
@@ -144,7 +145,9 @@ def _joined(parts: Sequence[Rows]) -> Rows:
     )
 
 
-def _standard(stretches: Sequence[Rows], common: Model, schema: Schema, recipe: Recipe) -> Model | None:
+def _standard(
+    stretches: Sequence[Rows], common: Model, schema: Schema, recipe: Recipe, threads: int
+) -> Model | None:
     """Only --adapt uses it."""
     if not common.norms or not common.ordered or schema.categorical.all():
         return None
@@ -157,7 +160,7 @@ def _standard(stretches: Sequence[Rows], common: Model, schema: Schema, recipe: 
     columns = [
         replace(column, kind="numeric") if column.kind == "counter" else column for column in schema.columns
     ]
-    model = fit_model(_joined(parts), replace(schema, columns=tuple(columns)), recipe).model
+    model = fit_model(_joined(parts), replace(schema, columns=tuple(columns)), recipe, threads).model
     return replace(model, schema=schema, rates=common.rates)
 
 

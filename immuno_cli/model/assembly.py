@@ -32,11 +32,12 @@ def trained_model(
     final: Fold,
     folds: list[Fold],
     held_out: HeldOut,
+    norms: Norms | None,
     indifference: Indifference | None,
     rng: Rng,
 ) -> Model:
     modes = training.screening.modes if training.screening else []
-    model = _model_of(training, final, held_out, indifference, modes, rng)
+    model = _model_of(training, final, held_out, norms, indifference, modes, rng)
     if model.norms:
         shown = _shown(training, model.norms, held_out)[:, training.rows]
         model = replace(model, excursions=Excursions.fit(shown, model.norms, _alone(training, model.norms)))
@@ -51,10 +52,15 @@ def trained_model(
 
 
 def scanning_model(
-    training: TrainingSet, folds: list[Fold], held_out: HeldOut, indifference: Indifference | None, rng: Rng
+    training: TrainingSet,
+    folds: list[Fold],
+    held_out: HeldOut,
+    norms: Norms | None,
+    indifference: Indifference | None,
+    rng: Rng,
 ) -> Model:
     # To a scan, a rare mode is among the things to be found, so none is tolerated.
-    model = _model_of(training, folds[0], held_out, indifference, [], rng)
+    model = _model_of(training, folds[0], held_out, norms, indifference, [], rng)
     if model.norms:
         shown = _shown(training, model.norms, held_out)
         sound = np.setdiff1d(training.rows, held_out.rows[~held_out.normal])
@@ -76,6 +82,7 @@ def _model_of(
     training: TrainingSet,
     fold: Fold,
     held_out: HeldOut,
+    norms: Norms | None,
     indifference: Indifference | None,
     modes: list[Ints],
     rng: Rng,
@@ -84,9 +91,6 @@ def _model_of(
     schema, recipe, prepared, track = training.schema, training.recipe, training.prepared, training.track
     rows, points = training.rows, fold.features.points(training.inputs, track)
     calibration = Calibration.of(held_out.scores[held_out.normal])
-    norms = None
-    if recipe.calibrated:
-        norms = Norms.fit(track, rows, prepared.readings, schema.categorical, prepared.step)
     model = Model(
         id=_identity(training, fold, calibration),
         schema=schema,

@@ -1,6 +1,7 @@
 """From encoded rows to a calibrated model: the steps of training, and those of a scan."""
 
 import warnings
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -54,29 +55,34 @@ def fit_model(rows: Rows, schema: Schema, recipe: Recipe, jobs: int = 1) -> Fitt
         rng = np.random.default_rng(recipe.seed)
         training = TrainingSet.of(schema, recipe, prepared, track, ends, rng)
         fit = _fit_vetted if recipe.vetted else _fit_for_scan
-        model, generation = fit(training, indifference, rng, jobs)
+        with ThreadPoolExecutor(jobs) as pool:
+            model, generation = fit(training, indifference, rng, pool)
     return Fitted(model, window, generation, prepared, training.screening)
 
 
 def _fit_vetted(
-    training: TrainingSet, indifference: Indifference | None, rng: Rng, jobs: int
+    training: TrainingSet, indifference: Indifference | None, rng: Rng, pool: Executor
 ) -> tuple[Model, Generation]:
     """The model learns all rows. The folds only show how it will score rows that it has not seen."""
     pairs = training_pairs(training.rows, training.track.ordered, training.recipe, rng)
     all_held = np.concatenate([training.rows[:0], *(held for _, held in pairs)])
-    final, *folds = learn_folds(training, [(training.rows, all_held), *pairs], jobs)
+    norms = pool.submit(training.norms)
+    final, *folds = learn_folds(training, [(training.rows, all_held), *pairs], pool)
     held_out = calibrate(training, folds, final)
-    return trained_model(training, final, folds, held_out, indifference, rng), final.generation
+    return trained_model(
+        training, final, folds, held_out, norms.result(), indifference, rng
+    ), final.generation
 
 
 def _fit_for_scan(
-    training: TrainingSet, indifference: Indifference | None, rng: Rng, jobs: int
+    training: TrainingSet, indifference: Indifference | None, rng: Rng, pool: Executor
 ) -> tuple[Model, Generation]:
     """The folds themselves judge, each the rows that it has not learned."""
     pairs = scan_pairs(training.rows, training.track, training.recipe.window_rows, rng)
-    folds = learn_folds(training, pairs, jobs)
+    norms = pool.submit(training.norms)
+    folds = learn_folds(training, pairs, pool)
     held_out = calibrate_scan(training, folds)
-    return scanning_model(training, folds, held_out, indifference, rng), folds[0].generation
+    return scanning_model(training, folds, held_out, norms.result(), indifference, rng), folds[0].generation
 
 
 def least_rows(window: int) -> int:

@@ -1,6 +1,6 @@
 """Learning one fold: features, detectors and guards from some rows, and what they say of others."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache, partial
@@ -23,20 +23,25 @@ _MOST_UNVETTED = 4_000
 
 @dataclass(frozen=True)
 class Fold:
+    # The rows that it has scored. `points`, `views` and `readings` are theirs.
+    held: Ints
     features: Features
     detectors: AnyRepertoire
-    guards: Guards
     generation: Generation
-    # The rows that it has scored, and for each its point, the detectors' views and the guards' readings.
-    held: Ints
     points: Floats
     views: Floats
+    guards: Guards
     readings: Readings
 
 
-def learn_folds(training: TrainingSet, pairs: list[Pair], jobs: int) -> list[Fold]:
-    with ThreadPoolExecutor(jobs) as pool:
-        return list(pool.map(partial(_learn, training), range(len(pairs)), pairs))
+def learn_folds(training: TrainingSet, pairs: list[Pair], pool: Executor) -> list[Fold]:
+    """Detectors and guards are learned apart, since a few long jobs would leave cores idle."""
+    # With generators of its own, a fold is the same whichever thread comes first.
+    rngs = [np.random.default_rng([training.recipe.seed, number]) for number in range(len(pairs))]
+    others = [rng.spawn(1)[0] for rng in rngs]
+    detectors = pool.map(partial(_detectors, training), pairs, rngs)
+    guards = pool.map(partial(_guards, training), pairs, others)
+    return [Fold(held, *one, *other) for (_, held), one, other in zip(pairs, detectors, guards, strict=True)]
 
 
 def one_thread() -> AbstractContextManager[Any]:
@@ -52,38 +57,35 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
-def _learn(training: TrainingSet, number: int, pair: Pair) -> Fold:
+def _detectors(
+    training: TrainingSet, pair: Pair, rng: Rng
+) -> tuple[Features, AnyRepertoire, Generation, Floats, Floats]:
     track, schema, recipe, inputs = training.track, training.schema, training.recipe, training.inputs
     learned, held = pair
-    # With a generator of its own, a fold is the same whichever thread comes first.
-    rng = np.random.default_rng([recipe.seed, number])
-    with one_thread():
-        features = Features.fit(track, inputs, learned, schema, recipe)
-        points = features.points(inputs, track)
-        shaping = learned if recipe.vetted else at_most(_MOST_UNVETTED, learned, rng)
-        self_set = SelfSet(
-            points[shaping],
-            inputs.shape[1],
-            features.summarised,
-            training.strangeness[shaping],
-            recipe.vetted,
-            np.resize(schema.categorical[schema.sources], points.shape[1]),
-        )
-        detectors, generation = recipe.place_detectors(self_set, rng)
-        assert isinstance(detectors, AnyRepertoire)
-        guards = _guards(training, learned, rng)
-        views, readings = detectors.score(points[held]), guards.read(track, schema, held)
-    return Fold(
-        features, detectors, guards, generation, held, points[held].astype(np.float32), views, readings
+    features = Features.fit(track, inputs, learned, schema, recipe)
+    points = features.points(inputs, track)
+    shaping = learned if recipe.vetted else at_most(_MOST_UNVETTED, learned, rng)
+    self_set = SelfSet(
+        points[shaping],
+        inputs.shape[1],
+        features.summarised,
+        training.strangeness[shaping],
+        recipe.vetted,
+        np.resize(schema.categorical[schema.sources], points.shape[1]),
     )
+    detectors, generation = recipe.place_detectors(self_set, rng)
+    assert isinstance(detectors, AnyRepertoire)
+    return features, detectors, generation, points[held].astype(np.float32), detectors.score(points[held])
 
 
-def _guards(training: TrainingSet, rows: Ints, rng: Rng) -> Guards:
+def _guards(training: TrainingSet, pair: Pair, rng: Rng) -> tuple[Guards, Readings]:
     track, schema, recipe = training.track, training.schema, training.recipe
-    if not recipe.guards:
-        return Guards.off(track, rows, schema.categorical)
-    relations = None
-    if recipe.relates_cells:
-        values, inputs = track.values[rows], training.inputs[rows]
+    (learned, held), relations = pair, None
+    if recipe.guards and recipe.relates_cells:
+        values, inputs = track.values[learned], training.inputs[learned]
         relations = Relations.fit(values, inputs, schema, rng, always=not recipe.vetted)
-    return Guards.fit(track, rows, schema.categorical, relations)
+    if recipe.guards:
+        guards = Guards.fit(track, learned, schema.categorical, relations)
+    else:
+        guards = Guards.off(track, learned, schema.categorical)
+    return guards, guards.read(track, schema, held)

@@ -1,5 +1,7 @@
 """Who learns which rows, and who scores them."""
 
+import math
+
 import numpy as np
 
 from immuno_cli.errors import ImmunoError, counted
@@ -9,8 +11,8 @@ from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Floats, Ints, Rng, at_most
 
 FOLDS = 5
-# Of a table. So many rows give a false alarm rate of 1% to within a tenth of itself.
-_ENOUGH_HELD_OUT = 8_000
+# Of a table. So many rows give a false alarm rate of 1% to within about a tenth of itself.
+_ENOUGH_HELD_OUT = 7_500
 # A model keeps a score for each held-out row. So many set any usual rate closely.
 _MOST_HELD_OUT = 50_000
 # A fixed cut needs no threshold, and from so many rows one fold gives p-values enough.
@@ -42,7 +44,7 @@ def _thinned(pairs: list[Pair], rng: Rng) -> list[Pair]:
 
 def calibration_folds(rows: Ints, window: int, ordered: bool, rng: Rng) -> list[Pair]:
     """Neighbours in a series are alike, so its folds are contiguous, with a window's gap on each side."""
-    pairs, needed = [], FOLDS if ordered else max(-(-_ENOUGH_HELD_OUT * FOLDS // len(rows)), 2)
+    pairs, needed = [], FOLDS if ordered else max(math.ceil(_ENOUGH_HELD_OUT * FOLDS / len(rows)), 2)
     for held in np.array_split(rows if ordered else rng.permutation(rows), min(FOLDS, len(rows)))[:needed]:
         apart = (rows <= held[0] - window) | (rows >= held[-1] + window) if ordered else ~np.isin(rows, held)
         pairs.append((rows[apart], held))

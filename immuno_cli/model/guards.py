@@ -137,8 +137,10 @@ class Guards:
             if code >= 0
         ]
         known = np.unique(np.vstack([self.known_categories, np.array(seen, int).reshape(-1, 2)]), axis=0)
-        constant = np.clip(np.where(self.weights[Guard.NOVELTY] > 0, values, np.nan), -_HUGE, _HUGE)
-        low, high = np.fmin(self.low, np.fmin.reduce(constant)), np.fmax(self.high, np.fmax.reduce(constant))
+        low, high, watched = self.low.copy(), self.high.copy(), self.weights[Guard.NOVELTY] > 0
+        constant = np.clip(values[:, watched], -_HUGE, _HUGE)
+        low[watched] = np.fmin(low[watched], np.fmin.reduce(constant))
+        high[watched] = np.fmax(high[watched], np.fmax.reduce(constant))
         return replace(self, low=low, high=high, known_categories=known)
 
     def turned_down(self, factors: Floats | float) -> "Guards":

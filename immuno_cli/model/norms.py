@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from immuno_cli.model.track import Track
-from immuno_cli.numeric.arrays import Floats, Ints, Mask, medians
+from immuno_cli.numeric.arrays import Floats, Ints, Mask, medians, sorted_columns
 from immuno_cli.numeric.covariance import Covariance
 from immuno_cli.numeric.scaling import FARTHEST, Scaling
 from immuno_cli.stored import shaped, stored
@@ -35,12 +35,13 @@ class Norms:
         cls, track: Track, rows: Ints, readings: Floats, categorical: Mask, step: float | None
     ) -> "Norms":
         columns = np.flatnonzero(~categorical)
-        values = track.values[rows][:, columns]
+        values, readings = (cells[rows].take(columns, axis=1) for cells in (track.values, readings))
+        ranked = sorted_columns(readings)
         median = np.nan_to_num(medians(values))
         deviations = np.nan_to_num(values - median)
         spread = Scaling.fit(deviations + median).spread
         deviations /= spread
-        steps = np.diff(np.sort(readings[rows][:, columns], axis=0), axis=0)
+        steps = np.diff(ranked).T
         grain = np.nan_to_num(np.fmin.reduce(np.where(steps > 0, steps, np.nan), initial=np.inf), posinf=0)
         length = min(_STRETCH, len(rows))
         stretches = deviations[len(rows) % length :].reshape(len(rows) // length, length, len(columns))
@@ -52,7 +53,7 @@ class Norms:
             columns,
             median,
             spread,
-            np.nan_to_num(medians(readings[rows][:, columns])),
+            np.nan_to_num(medians(ranked.T)),
             np.quantile(np.abs(medians(stretches.swapaxes(0, 1))), 0.95, axis=0),
             medians(np.abs(np.diff(deviations, axis=0))),
             np.minimum(grain / spread, FARTHEST),

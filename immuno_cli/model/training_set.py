@@ -7,6 +7,7 @@ import numpy as np
 from immuno_cli.columns.schema import Schema
 from immuno_cli.model.features import Features
 from immuno_cli.model.filling import Filler
+from immuno_cli.model.norms import Norms
 from immuno_cli.model.preparation import Prepared
 from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.screening import Screening, screen, within_categories
@@ -43,3 +44,10 @@ class TrainingSet:
             # Left in, a mode would score high when held out, and raise the threshold for everything else.
             rows = np.setdiff1d(rows, np.concatenate([screening.faults, *screening.modes]))
         return cls(schema, recipe, prepared, track, filler, inputs, strangeness, rows, screening)
+
+    def norms(self) -> Norms | None:
+        if not self.recipe.calibrated:
+            return None
+        return Norms.fit(
+            self.track, self.rows, self.prepared.readings, self.schema.categorical, self.prepared.step
+        )

@@ -64,7 +64,8 @@ def _means(points: Floats, labels: Ints) -> Floats:
     """Of each cluster that has any points."""
     sizes = np.bincount(labels)
     if len(sizes) <= min(_FEW_CLUSTERS, points.shape[1]):
-        members = (labels == np.flatnonzero(sizes)[:, None]).astype(points.dtype)
+        # In single precision, the centres would show which processor has added them up.
+        members = (labels == np.flatnonzero(sizes)[:, None]).astype(float)
         return members @ points / sizes[sizes > 0, None]
     # NumPy sorts small integers in linear time.
     order, sizes = np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable"), sizes[sizes > 0]
