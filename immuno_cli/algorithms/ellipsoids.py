@@ -22,7 +22,7 @@ _NARROW = 32
 
 
 @stored("ellipsoids")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Ellipsoids:
     metric: Covariance
     centres: Floats = shaped("count", "FEATURES")

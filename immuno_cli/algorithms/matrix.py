@@ -14,7 +14,7 @@ from immuno_cli.stored import shaped, stored
 
 
 @stored("rings")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rings:
     metric: Covariance
     # The number of data columns under the paper's distance; 0 under the Euclidean one.

@@ -41,7 +41,7 @@ class Generation:
     coverage: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SelfSet:
     """The normal points to learn from."""
 

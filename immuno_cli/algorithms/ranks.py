@@ -15,7 +15,7 @@ _CACHED_CELLS = 2**16
 
 
 @stored("rank-scale")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RankScale:
     """Each value's rank as a normal quantile, plus its place in the column's range.
 

@@ -22,7 +22,7 @@ _SPHERE_ROUNDS = 2
 
 
 @stored("self-spheres")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Spheres:
     centres: Floats = shaped("count", "FEATURES")
     # Added to the squared distance: a sphere made of suspect rows vouches less for its neighbours.
@@ -41,7 +41,7 @@ class Spheres:
 
 
 @stored("small-repertoires")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SmallRepertoires:
     """The mean distance to the nearest of a few rows.
 
@@ -62,7 +62,7 @@ class SmallRepertoires:
 
 
 @stored("spheres-and-ellipsoids")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Shaped:
     """Three views of a point. Spheres on ranks follow the detail, and ellipsoids the relations."""
 

@@ -15,7 +15,7 @@ from immuno_cli.stored import shaped, stored
 _DEPTH_WEIGHT = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class NonSelfSpheres:
     metric: Covariance
     centres: Floats = shaped("count", "FEATURES")
@@ -33,7 +33,7 @@ class NonSelfSpheres:
 
 
 @stored("non-self-spheres-in-cube")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SpheresInCube(NonSelfSpheres):
     """The published form, which knows only the unit cube. All beyond a self radius of it is non-self."""
 
@@ -47,7 +47,7 @@ class SpheresInCube(NonSelfSpheres):
 
 
 @stored("non-self-spheres-with-horizon")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SpheresWithHorizon(NonSelfSpheres):
     """A few hundred spheres cannot fill a space of many dimensions, so an inside-out one takes the rest."""
 

@@ -19,7 +19,7 @@ _MOST_DIGITS = 38
 _MOST_DAYS = 3_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ArrayTable(Table):
     header: Sequence[str]
     array: Floats
@@ -45,7 +45,7 @@ class ArrayTable(Table):
         return f"row {row}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FrameTable(Table):
     frame: pl.DataFrame
 

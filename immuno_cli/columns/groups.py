@@ -37,7 +37,7 @@ def groups_of(table: Table, columns: Sequence[str]) -> Groups:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Selection(Table):
     """Some of a table's rows, in any order."""
 

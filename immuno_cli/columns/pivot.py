@@ -37,7 +37,7 @@ class Held:
     sent: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Wide(FrameTable):
     long: Table
     # For each wide row, the long one that completed it; and for each long row, its wide one or -1.
@@ -130,7 +130,7 @@ def widen(
     return Wide(frame, table, origins[order], owners, faults, unknown_tags), after
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Slots:
     """One series' rows by their times.
 

@@ -14,7 +14,7 @@ MONDAY = 4 * DAY
 LARGEST_NUMBER = 1e150
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Groups:
     """Which series each row of a fleet belongs to."""
 
@@ -33,7 +33,7 @@ class Groups:
         return {name: order[start:stop] for name, start, stop in spans if start < stop}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rows:
     # One column for each of the schema's. NaN is a missing cell, and a category is its number.
     values: Floats

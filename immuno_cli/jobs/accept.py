@@ -19,7 +19,7 @@ _ROWS_SHOWN, _COLUMNS_SHOWN = 20, 12
 _ACCEPTED, _NORMAL, _WITHOUT_WINDOW, _INVALID, _STILL_ALARMING = _FATES = range(5)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Acceptance:
     """The new model, and how many of the given rows fared how."""
 

@@ -20,7 +20,7 @@ from immuno_cli.model.model import Status
 from immuno_cli.numeric.arrays import Floats, Ints, Mask
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Evaluation:
     figures: Quality
     # Which of all rows were judged and have a label; the other two have one entry for each of those.

@@ -35,7 +35,7 @@ _LEAST_FOR_WORKERS = 30
 _WINDOWS_A_STRETCH = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FittedFleet:
     model: Model
     common: Fitted

@@ -27,7 +27,7 @@ _SKIP = 1.5
 _SAME_SCORE = 1e-4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Given:
     """The rows of one series."""
 

@@ -41,7 +41,7 @@ class Lesson:
         return f"the {counted(self.usable or self.given, 'example')} of '{printable(self.name)}' {cause}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Teaching:
     model: Model
     lessons: list[Lesson]

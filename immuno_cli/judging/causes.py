@@ -33,7 +33,7 @@ _CAUSE_OF_GUARD = np.array(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Causes:
     """One entry for each column named, by row and then by weight."""
 

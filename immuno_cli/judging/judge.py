@@ -25,7 +25,7 @@ AnyTable = TypeVar("AnyTable", bound=Table)
 Source = TypeVar("Source", bound=Table | None)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Followed(Generic[Source]):
     table: Source
     rows: Rows

@@ -21,7 +21,7 @@ from immuno_cli.stored import stored
 Source = TypeVar("Source", bound=Table | None, covariant=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Kinds:
     """The fault that each alarm resembles."""
 
@@ -35,7 +35,7 @@ class Kinds:
         return cls((*taught, UNKNOWN), np.full(count, -1)) if taught else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Results(Generic[Source]):
     """One entry a row, but for the findings, which have one line for each column named."""
 

@@ -16,7 +16,7 @@ _STEPS_A_TURN = 4
 _WRONG_DATE = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Passing:
     """For each row of a block."""
 

@@ -16,7 +16,7 @@ from immuno_cli.stored import stored
 _TICKS = 1_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Correction:
     """For each cell of the numeric columns: its deviation is taken from `level`, and divided by `scale`."""
 
@@ -25,7 +25,7 @@ class Correction:
 
 
 @stored("adaptation")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Adaptation:
     levels: Levels
     rhythm: LearnedRhythm | None = None

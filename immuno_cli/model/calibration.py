@@ -14,7 +14,7 @@ _LEAST_SHARE, _LEAST_SPREAD = 0.02, 1e-2
 
 
 @stored("blend")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Blend:
     """Joins the detectors' views into one score: 0 for the median normal row, and 1 for one in 200."""
 
@@ -41,7 +41,7 @@ class Blend:
 
 
 @stored("calibration")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Calibration:
     # Scores of normal rows under detectors that had not seen them, in rising order.
     held_out: Floats = shaped("rows")

@@ -16,7 +16,7 @@ LOOKBACK_WINDOWS = 1 + _APART + 1
 
 
 @stored("endings")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Endings:
     """A fault ends with a sudden step back to where the series was. The window starts again there."""
 

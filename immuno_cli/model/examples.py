@@ -19,7 +19,7 @@ _NOISE = 4
 _QUIET = 0.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Examples:
     # The examples, each after the rows that it looks back on.
     track: Track

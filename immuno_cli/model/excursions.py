@@ -80,7 +80,7 @@ class Told:
 
 
 @stored("excursions")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Excursions:
     block_rows: int
     # The blocks of a day; 0 if they are too long or too short to show what happens daily.

@@ -19,7 +19,7 @@ _FAR = 1e4
 
 
 @stored("expectation")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Expectation:
     """Clusters that share one covariance."""
 

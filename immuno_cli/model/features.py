@@ -42,7 +42,7 @@ class Stacked:
 
 
 @stored("window-summaries")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Summaries:
     """Each whitened column's mean and deviation over the window."""
 
@@ -89,7 +89,7 @@ class Summaries:
 
 
 @stored("features")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Features:
     """The way from complete rows to points."""
 

@@ -15,7 +15,7 @@ _DEVIATION_PER_MEAN = 1.25
 
 
 @stored("filler")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Filler:
     expectation: Expectation
     # Inputs that move so slowly that the last reading is a better guess than the other columns give.

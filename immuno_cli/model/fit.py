@@ -26,7 +26,7 @@ from immuno_cli.model.window_choice import WindowChoice, choose_window
 from immuno_cli.numeric.arrays import Rng
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fitted:
     """A model, and what was decided on the way to it."""
 

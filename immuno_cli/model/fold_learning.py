@@ -21,7 +21,7 @@ from immuno_cli.numeric.arrays import Floats, Ints, Rng, at_most
 _MOST_UNVETTED = 4_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fold:
     # The rows that it has scored. `points`, `views` and `readings` are theirs.
     held: Ints

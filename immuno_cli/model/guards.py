@@ -42,7 +42,7 @@ class Guard(IntEnum):
     RELATION = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Readings:
     """The cells in which a guard is past half way to its limit. Others have no say in the score."""
 
@@ -85,7 +85,7 @@ class Readings:
 
 
 @stored("guards")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Guards:
     low: Floats = shaped("COLUMNS")
     high: Floats = shaped("COLUMNS")

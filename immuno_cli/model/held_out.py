@@ -17,7 +17,7 @@ _MAY_TRIP, _MAY_TRIP_IN_SCAN = 0.002, 0.02
 _GROSS = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class HeldOut:
     # The held-out rows fold by fold, their scores, and which of them count as normal.
     rows: Ints

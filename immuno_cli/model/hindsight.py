@@ -31,7 +31,7 @@ _ONE_DEVIATION = 0.68
 _CAP = 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Hindsight:
     # By view and column; the score comes after the columns.
     bars: Floats

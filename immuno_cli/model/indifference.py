@@ -14,7 +14,7 @@ from immuno_cli.stored import shaped, stored
 
 
 @stored("indifference")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Indifference:
     # How far a reading may lie below and above the expected one, in its own unit: from 0 to infinity.
     below: Floats = shaped("COLUMNS", finite=False)

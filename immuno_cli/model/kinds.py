@@ -40,7 +40,7 @@ def signatures(deviations: Floats, summarised: bool) -> Floats:
 
 
 @stored("kind-shape")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Shape:
     scatter: Covariance
     centre: Floats = shaped("width")
@@ -66,7 +66,7 @@ class Shape:
 
 
 @stored("kind")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Kind:
     shape: Shape
     reach: float

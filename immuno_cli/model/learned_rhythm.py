@@ -20,7 +20,7 @@ _LONG_AGO = -(10**9)
 
 
 @stored("learned-rhythm")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LearnedRhythm:
     # Day numbers: of the last row of `days`, and the first on which the shape is learned again.
     today: int

@@ -22,7 +22,7 @@ _PLAIN_SHARE, _LEAST_PLAIN = 0.05, 3
 _HANDFUL, _IMPURITY = 10, 0.2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Seen:
     """Examples as a model sees them, whatever it has been taught or has accepted."""
 

@@ -18,7 +18,7 @@ _ROUGHER = 2
 _PARTS_AT_ONCE = 256
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Move:
     """From this row on, the level and the scale of the numeric columns."""
 
@@ -29,7 +29,7 @@ class Move:
 
 
 @stored("levels")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Levels:
     # In the spreads of training.
     level: Floats = shaped("NUMERIC")

@@ -20,7 +20,7 @@ from immuno_cli.stored import shaped, stored
 
 
 @stored("memory")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Memory:
     track: Track
     # Of the last two rows that had a time.
@@ -29,7 +29,7 @@ class Memory:
     adaptation: Adaptation | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Followed:
     # It starts with as many earlier rows as the new ones look back on.
     track: Track

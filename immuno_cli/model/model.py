@@ -44,7 +44,7 @@ class Status(IntEnum):
         return self.name.lower().replace("_", "-")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Verdicts:
     """One entry a row. Scores are NaN where a row was not judged."""
 
@@ -60,7 +60,7 @@ class Verdicts:
 
 
 @stored("fleet")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fleet:
     """The groups of a model. The model that holds them is what they have in common."""
 
@@ -73,7 +73,7 @@ class Fleet:
     standard: "Model | None" = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Folds:
     """For a scan, and never stored: models that each judge the rows that they have not learned."""
 
@@ -88,7 +88,7 @@ class Folds:
 
 
 @stored("model")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     # The same for a trained model and for those that `accept` and `teach` make of it: they share a state.
     id: str

@@ -15,7 +15,7 @@ _SAMPLES = 256
 
 
 @stored("newcomer")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Newcomer:
     rows: int = 0
     samples: Floats | None = shaped("samples", "COLUMNS", finite=False, optional=True)

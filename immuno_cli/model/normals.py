@@ -16,7 +16,7 @@ GROUP_ROWS = 500
 
 
 @stored("normal-sample")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class NormalSample:
     # Each column's level and spread, by which a fault of one group is carried over to another.
     columns: Scaling

@@ -14,7 +14,7 @@ _STRETCH = 16
 
 
 @stored("norms")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Norms:
     # The usual step in seconds; None unless the rows have timestamps.
     step: float | None

@@ -29,7 +29,7 @@ class FleetMemory:
 AnyMemory = Memory | FleetMemory | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Part:
     group: str | None
     model: Model

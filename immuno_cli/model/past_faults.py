@@ -9,7 +9,7 @@ from immuno_cli.model.screening import episodes
 from immuno_cli.numeric.arrays import Ints, medians
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PastFault:
     rows: Ints
     # The column that shows it most, if one does, and its farthest reading.

@@ -17,7 +17,7 @@ from immuno_cli.numeric.arrays import Floats, Mask
 from immuno_cli.settings import written
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Prepared:
     # With their gaps marked, and the values that are judged; NaN in the rows of past faults.
     rows: Rows

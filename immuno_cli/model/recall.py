@@ -37,7 +37,7 @@ _TINY = 1e-6
 
 
 @stored("even-scale")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class EvenScale:
     """Draws far values in, and spreads crowded ones out by adding their rank as a normal quantile."""
 
@@ -71,7 +71,7 @@ class EvenScale:
 
 
 @stored("memory-detectors")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Detectors:
     """All on the even scale."""
 
@@ -108,7 +108,7 @@ class Detectors:
 
 
 @stored("recall")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Recall:
     scale: EvenScale
     detectors: Detectors

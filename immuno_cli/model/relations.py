@@ -32,7 +32,7 @@ _UNSORTED = 2
 
 
 @stored("relations")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Relations:
     # Of one cluster, so that it is quick.
     expectation: Expectation

@@ -15,7 +15,7 @@ def slot_numbers(clock: Floats, start: float, slot: float) -> Ints:
 
 
 @stored("rhythm")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rhythm:
     # Where a slot starts, and its length, in seconds.
     start: float

@@ -25,7 +25,7 @@ _LEAST_STRETCH = 0.3
 _SHOWN_SHARE = 0.75
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Folding:
     """Rows laid out by their kind of cycle and their slot in it. Each kind's cycles take turns as folds."""
 

@@ -34,7 +34,7 @@ _RAISED = 4
 _CANDIDATE_SHARE, _MOST_CANDIDATES, _NEIGHBOURS = 0.07, 7_000, 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Screening:
     faults: Ints
     modes: list[Ints]

@@ -19,7 +19,7 @@ _LEAST_STRETCHES = 10
 
 
 @stored("shifts")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Shifts:
     centre: Floats = shaped("COLUMNS")
     # Readings beyond these are other guards' business. Left out here, they leave no trail of alarms.

@@ -20,7 +20,7 @@ _GUARD_MARGIN, _LEAST_ALLOWANCE = 1.5, 0.5
 
 
 @stored("tolerance")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tolerance:
     # Whitening keeps a neighbourhood from reaching across a relation between columns.
     metric: Covariance

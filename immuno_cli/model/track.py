@@ -10,7 +10,7 @@ from immuno_cli.stored import shaped, stored
 
 
 @stored("track")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Track:
     # What is judged: the readings with their rhythm taken out. NaN where there is nothing to judge.
     values: Floats = shaped("rows", "COLUMNS", finite=False)

@@ -15,7 +15,7 @@ from immuno_cli.model.track import Track
 from immuno_cli.numeric.arrays import Floats, Ints, Rng
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TrainingSet:
     schema: Schema
     recipe: Recipe

@@ -17,7 +17,7 @@ _JITTER = 1e-14
 
 
 @stored("covariance")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Covariance:
     rest: float
     axes: Floats = shaped("width", "rank")

@@ -42,7 +42,7 @@ def squared_distances(points: Floats, centres: Floats) -> Floats:
     return np.maximum(product, 0, out=product)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Centres:
     """Made ready for a search in single precision, for the least (squared distance + offset) × factor."""
 

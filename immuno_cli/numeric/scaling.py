@@ -16,7 +16,7 @@ _CONSTANT_SPREAD = 0.1
 
 
 @stored("scaling")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scaling:
     centre: Floats = shaped("width")
     spread: Floats = shaped("width")

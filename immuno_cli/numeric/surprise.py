@@ -12,7 +12,7 @@ _TAIL_SHARE, _LEAST_TAIL = 0.05, 5
 
 
 @stored("surprise")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Surprise:
     # How much further a figure in the tail lies when it is e times as rare.
     tail: float

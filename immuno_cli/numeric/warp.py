@@ -13,7 +13,7 @@ _LEAST_DISTINCT, _QUANTILES = 10, 1_000
 
 
 @stored("warp")
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Warp:
     # The scale is even below this size and logarithmic above it. 0 for a column that stays as it is.
     knees: Floats = shaped("width")

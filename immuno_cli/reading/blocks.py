@@ -16,7 +16,7 @@ from immuno_cli.reading.layout import Layout
 from immuno_cli.reading.records import split_cells
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Block:
     source: str
     layout: Layout

@@ -11,7 +11,7 @@ from immuno_cli.numeric.arrays import Floats, Ints, Mask
 from immuno_cli.reading.thinning import Piece, check_kept, is_kept
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Kept:
     piece: Piece
     groups: Ints

@@ -13,7 +13,7 @@ from immuno_cli.reading.layout import Layout
 from immuno_cli.reading.records import QUOTED, SPACES, escaped
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Records:
     texts: pl.Series
     # The line on which each starts, counted from 0, and then the first line that is not used.

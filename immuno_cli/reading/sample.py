@@ -30,7 +30,7 @@ _HEAD_BYTES = 2**24
 _LONG_STRETCH = 50_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sample(Table):
     """A table made of one block for each file and header, with the first file's columns."""
 

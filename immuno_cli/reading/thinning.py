@@ -13,7 +13,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 _LEAST_STRETCHES = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Piece:
     file: int
     block: Block

@@ -16,7 +16,7 @@ from immuno_cli.model.parts import recoded
 from immuno_cli.numeric.arrays import Ints, Mask
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Labelled:
     """A whole table, encoded."""
 
@@ -47,7 +47,7 @@ class SplitRule:
     false_alarms_on: str = "held-out"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Split:
     schema: Schema
     train: Rows

@@ -25,7 +25,7 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _DASHES = ((), (4, 2), (1, 1.5), (5, 1.5, 1, 1.5), (8, 3), (2, 4))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Series:
     """One method on one self class and training share: a bar, or a line through the swept values."""
 

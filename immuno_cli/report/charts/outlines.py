@@ -18,7 +18,7 @@ from immuno_cli.numeric.distances import relative
 _MOST_CORNERS = 60
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Outlines:
     # self, non-self or rings.
     kind: str
@@ -57,7 +57,7 @@ def outlines_of(model: Model, most: int) -> Outlines | None:
     return Outlines("self", centres, np.tile(radii, (len(centres), 1)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Traced:
     """One detector on a grid."""
 

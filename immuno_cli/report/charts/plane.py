@@ -25,7 +25,7 @@ _LEAST_MARGIN, _WIDEST_MARGIN = 0.25, 1.5
 _CONTOURS = (0.25, 0.5, 0.75, 0.9)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plane:
     chart: Markup
     model: Model
