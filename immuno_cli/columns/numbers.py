@@ -34,11 +34,11 @@ def parse_numbers(cells: pl.Series, decimal: str = ".", units: Sequence[str] = (
 
     With `units`, the cells come row by row, and each is converted to the unit of its column.
     """
-    quick = (
-        cells
-        if decimal == "."
-        else cells.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
-    )
+    quick = cells
+    if decimal == ",":
+        # A point parts thousands there, and must fail the quick reading.
+        pointed = cells.str.contains(".", literal=True)
+        quick = (cells.set(pointed, None) if pointed.any() else cells).str.replace(",", ".", literal=True)
     numbers = quick.cast(pl.Float64, strict=False)
     if numbers.null_count():
         failed = (numbers.is_null() & (cells != "")).arg_true()

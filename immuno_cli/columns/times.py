@@ -1,12 +1,12 @@
 """Timestamps in common spellings. 01/02/2024 is read both ways."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import polars as pl
 
+from immuno_cli.columns.regular_times import YEARS, like_the_first
 from immuno_cli.columns.rows import DAY, HOUR, steps
 from immuno_cli.numeric.arrays import Floats
 
@@ -21,7 +21,7 @@ _CLOCK = (
     r"\s*(?P<half>[ap]m)?\s*(?:z|[a-z]{3,4})?\s*(?:(?P<sign>[+-])(?P<zone>\d\d):?(?P<zone_minute>\d\d)?)?"
     r"(?P<year> \d{4})?)?$"
 )
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?P<mark>[ T])\d\d:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<utc>Z?)")
+_MOSTLY = 0.9
 _ONE_WAY_DATES = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%Y%m%d"]
 _DAY_FIRST, _MONTH_FIRST = ["%d %m %y", "%d %m %Y"], ["%m %d %y", "%m %d %Y"]
 
@@ -33,22 +33,19 @@ def parse_timestamps(cells: pl.Series) -> Floats:
 
 def _timestamps(cells: pl.Series) -> tuple[Floats, Floats]:
     """Those readings, and the same without regard to the zone."""
-    return _iso_or(_spelled, cells)
+    return _regular_or(_spelled, cells)
 
 
-def _iso_or(parse: Callable[[pl.Series], tuple[Floats, Floats]], cells: pl.Series) -> tuple[Floats, Floats]:
-    """Most logs use ISO 8601 throughout, which Polars reads many times faster than the general pattern."""
-    if not (form := _ISO.fullmatch(str(cells.first(ignore_nulls=True)))):
+def _regular_or(
+    parse: Callable[[pl.Series], tuple[Floats, Floats]], cells: pl.Series
+) -> tuple[Floats, Floats]:
+    if not (found := like_the_first(cells)):
         return parse(cells)
-    clock = "%H:%M" + ":%S" * bool(form["seconds"]) + "%.f" * bool(form["fraction"])
-    pattern = f"%Y-%m-%d{form['mark']}{clock}{form['utc']}"
-    iso = cells.str.to_datetime(pattern, strict=False, time_unit="us", cache=False)
-    seconds = iso.to_physical().to_numpy() / 1e6
-    times, clocks = np.array([seconds, seconds]).T, np.array([seconds, seconds]).T
-    if iso.has_nulls():
-        others = np.isnan(seconds)
-        # They may be in another form of it, as where only some have a fraction.
-        again = parse if others.all() else partial(_iso_or, parse)
+    clocks, ahead = found
+    times, others = clocks - ahead, np.isnan(clocks[:, 0]) & np.isnan(clocks[:, 1])
+    if others.any():
+        # They may have a form of their own, as after a change to summer time.
+        again = partial(_regular_or, parse) if others.mean() < _MOSTLY else parse
         times[others], clocks[others] = again(cells.filter(others))
     return times, clocks
 
@@ -65,12 +62,14 @@ def _parse_spelled(cells: pl.Series) -> Floats:
         cells = cells.str.replace(rf"{_DOTTED}[.-](\d\d)", "${1} ${2}:${3}:${4}")
         cells = cells.str.replace(f"{_DOTTED}$", "${1} ${2}:${3}")
     parts = cells.str.extract_groups(_CLOCK).struct.unnest()
-    parts = parts.select(date=_date_text(), clock=_clock_seconds(), zone=_zone_seconds())
+    parts = parts.select(date=_date_text(), iso=_is_iso(), clock=_clock_seconds(), zone=_zone_seconds())
     # Many rows share a date, so each is tried in the many formats only once.
-    dates = parts.select(pl.col("date").unique()).with_columns(
-        day_first=_midnight(_DAY_FIRST + _ONE_WAY_DATES), month_first=_midnight(_MONTH_FIRST)
+    dates = (
+        parts.select("date", "iso")
+        .unique()
+        .with_columns(day_first=_midnight(_DAY_FIRST + _ONE_WAY_DATES), month_first=_midnight(_MONTH_FIRST))
     )
-    joined = parts.join(dates, on="date", how="left", maintain_order="left")
+    joined = parts.join(dates, on=["date", "iso"], how="left", maintain_order="left")
     return joined.select(pl.col("day_first", "month_first") + pl.col("clock"), "zone").to_numpy()
 
 
@@ -109,9 +108,15 @@ def _date_text() -> pl.Expr:
     )
 
 
+def _is_iso() -> pl.Expr:
+    """Such a date leaves no doubt which part is its year."""
+    return (pl.col("date").str.contains(r"^\d{4}-\d\d-\d\d$") & pl.col("hour").is_not_null()).fill_null(False)
+
+
 def _midnight(formats: list[str]) -> pl.Expr:
     tries = [pl.col("date").str.to_date(pattern, strict=False) for pattern in formats]
-    return pl.coalesce(pl.when(day.dt.year().is_between(1900, 2200)).then(day) for day in tries).dt.epoch("s")
+    likely = (pl.when(pl.col("iso") | day.dt.year().is_between(*YEARS)).then(day) for day in tries)
+    return pl.coalesce(likely).dt.epoch("s")
 
 
 def parse_times(cells: pl.Series) -> Floats:
@@ -121,7 +126,7 @@ def parse_times(cells: pl.Series) -> Floats:
 
 def times_and_clocks(cells: pl.Series) -> tuple[Floats, Floats]:
     """Those times, and both readings of the wall clock, which a plain number does not have."""
-    return _iso_or(_numbers_or_spelled, cells)
+    return _regular_or(_numbers_or_spelled, cells)
 
 
 def _numbers_or_spelled(cells: pl.Series) -> tuple[Floats, Floats]:

@@ -1,6 +1,7 @@
 """How time passes for a whole fleet, by which a group is known to have fallen silent."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from immuno_cli.stored import stored
 
 # Time is summed in whole thousandths of its unit, so that the sum does not depend on the blocks.
 TICKS = 1_000
+# No sum of two such counts overflows.
+_MOST_TICKS = 2**61
 # Groups take turns if more than one in so many steps of the time come with a change of group.
 _STEPS_A_TURN = 4
 # A time that lies so many of the longest silences ahead of the later ones was a wrong date.
@@ -29,8 +32,13 @@ class Passing:
 
     def overdue(self, since: Ints, limit: float) -> Ints:
         """The first row at which more than the limit has passed since each; past the last row if none."""
-        rows = np.append(np.flatnonzero(self.in_turns), len(self.ticks))
-        return rows[rows.searchsorted(self.ticks.searchsorted(since + limit * TICKS, "right"))]
+        # Against floats, NumPy would convert all the ticks for each group.
+        latest = since + int(min(limit * TICKS, _MOST_TICKS))
+        return self._rows_in_turns[self._rows_in_turns.searchsorted(self.ticks.searchsorted(latest, "right"))]
+
+    @cached_property
+    def _rows_in_turns(self) -> Ints:
+        return np.append(np.flatnonzero(self.in_turns), len(self.ticks))
 
 
 @stored("roll-call")

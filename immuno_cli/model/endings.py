@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from immuno_cli.model.track import Track
-from immuno_cli.numeric.arrays import Floats, Ints, squared_norms
+from immuno_cli.numeric.arrays import Floats, Ints, quantiles, squared_norms
 from immuno_cli.stored import shaped, stored
 
 _SUDDEN_SHARE = 0.001
@@ -32,7 +32,7 @@ class Endings:
         moves = (rows - track.lagged(rows, 1))[ends]
         weights = 1 / np.maximum(np.sqrt((moves**2).mean(axis=0)), 1e-2)
         sudden = np.quantile(squared_norms(moves * weights), 1 - _SUDDEN_SHARE)
-        return cls(float(sudden), weights, *np.quantile(rows[ends], [0.1, 0.9], axis=0))
+        return cls(float(sudden), weights, *quantiles(rows[ends], 0.1, 0.9))
 
     def ages(self, rows: Floats, track: Track, length: int) -> Ints:
         """Each row's age, counted from the end of a fault if that lies in its window."""

@@ -7,10 +7,13 @@ from immuno_cli.numeric.arrays import Floats, Ints
 
 def group_means(values: Floats, groups: Ints, count: int) -> Floats:
     """One row for each of `count` groups."""
-    known = ~np.isnan(values)
-    cells = (groups[:, None] * values.shape[1] + np.arange(values.shape[1]))[known]
-    sums, counts = (np.bincount(cells, part, count * values.shape[1]) for part in (values[known], None))
-    return (sums / np.where(counts, counts, np.nan)).reshape(count, -1)
+    means, sizes = np.empty((count, values.shape[1])), np.bincount(groups, minlength=count)
+    for column, own in enumerate(values.T):
+        counts = sizes
+        if (missing := np.isnan(own)).any():
+            own, counts = np.where(missing, 0, own), sizes - np.bincount(groups[missing], minlength=count)
+        means[:, column] = np.bincount(groups, own, count) / np.where(counts, counts, np.nan)
+    return means
 
 
 def around(profiles: Floats, reach: int) -> Floats:

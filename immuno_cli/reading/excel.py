@@ -4,7 +4,8 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal
 
 import polars as pl
 
@@ -22,16 +23,20 @@ def sheet_as_csv(content: bytes, reading: Reading, source: str) -> Iterator[byte
     """Every cell, so that titles and units are found as in any other file."""
     import fastexcel
 
-    _check_workbook(content, source)
-    try:
+    def load(kind: Literal["string", "float", "boolean"]) -> pl.DataFrame:
         book = fastexcel.read_excel(content)
         name = _sheet_name(book.sheet_names, reading.sheet, source)
-        load = partial(book.load_sheet, name, header_row=None, skip_rows=0)
-        texts, numbers = load(dtypes="string").to_polars(), load(dtypes="float").to_polars()
+        return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
+
+    _check_workbook(content, source)
+    try:
+        # Each reading parses the whole sheet, which is most of the time.
+        with ThreadPoolExecutor(2) as pool:
+            texts, numbers = pool.map(load, ("string", "float"))
         cells = pl.DataFrame([_cells(text, numbers[text.name]) for text in texts if text.count()])
         if reading.decimal == "," or any(column.str.contains(r"\d,\d").any() for column in cells):
             # Numbers that are stored as such have a truth value, and those in texts have none.
-            stored = load(dtypes="boolean").to_polars()
+            stored = load("boolean")
             cells = pl.DataFrame([_unambiguous(own, stored[own.name].is_not_null()) for own in cells])
     except fastexcel.FastExcelError as error:
         raise ImmunoError(f"{source} cannot be read as a workbook: {str(error).splitlines()[0]}") from None

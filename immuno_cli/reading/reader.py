@@ -198,9 +198,10 @@ class TableReader:
         records, below = json_lines.convert(lines.str.strip_prefix(BOM), layout, self._wanted, self._scouting)
         count = len(records)
         lines, faults = lines[:count], faults[:count]
-        if len(bad := records.is_null().arg_true()):
-            faults = faults.scatter(bad, faults.gather(bad).fill_null(json_lines.NOT_AN_OBJECT))
-            records = records.scatter(bad, [quoted(line, ",") for line in lines.gather(bad)])
+        if not len(bad := records.is_null().arg_true()):
+            return self._block(layout, records, np.arange(count), faults), count, below
+        faults = faults.scatter(bad, faults.gather(bad).fill_null(json_lines.NOT_AN_OBJECT))
+        records = records.scatter(bad, [quoted(line, ",") for line in lines.gather(bad)])
         block = self._block(layout, records, np.arange(count), faults)
         return block[np.flatnonzero(lines.str.contains(r"\S").to_numpy())], count, below
 

@@ -45,6 +45,8 @@ def as_record(cells: Iterable[str], delimiter: str) -> str:
 def split_cells(records: pl.Series, delimiter: str) -> tuple[pl.Series, Ints]:
     """All cells in one flat series, without their quotes, and how many each record has."""
     has_quotes = records.str.contains('"', literal=True).any()
+    if has_quotes and delimiter != SPACES and _quotes_are_needless(records, delimiter):
+        records, has_quotes = records.str.replace_all('"', "", literal=True), False
     if delimiter == SPACES:
         lists = records.str.extract_all(WORD)
     elif has_quotes:
@@ -59,3 +61,10 @@ def split_cells(records: pl.Series, delimiter: str) -> tuple[pl.Series, Ints]:
         inside = cells.gather(places).str.strip_chars(" ").str.strip_prefix('"').str.strip_suffix('"')
         cells = cells.scatter(places, inside.str.replace_all('""', '"', literal=True))
     return cells, lists.list.len().to_numpy().astype(np.int64)
+
+
+def _quotes_are_needless(records: pl.Series, delimiter: str) -> bool:
+    """Many programs quote every text. Without them, records split several times as fast."""
+    mark = escaped(delimiter)
+    cell = f'(?:"[^"{mark}]*"|[^"{mark}]*)'
+    return records.str.contains(f"^{cell}(?:{mark}{cell})*$").all()
