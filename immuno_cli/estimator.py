@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
@@ -23,11 +24,12 @@ from immuno_cli.jobs.fault_names import all_labelled, labels_of
 from immuno_cli.jobs.shaping import shape
 from immuno_cli.jobs.teach import teach
 from immuno_cli.jobs.train import train
-from immuno_cli.judging.judge import Judge
+from immuno_cli.judging.judge import Judge, block_slices
 from immuno_cli.judging.results import Results
 from immuno_cli.model.fit import least_rows
 from immuno_cli.model.model import Model, Status
 from immuno_cli.numeric.arrays import Floats, Ints
+from immuno_cli.numeric.threads import one_thread
 from immuno_cli.settings import resolve
 from immuno_cli.store.models import load_model, save_model
 
@@ -170,10 +172,13 @@ class AnomalyDetector(OutlierMixin, BaseEstimator):
     ) -> pl.DataFrame:
         """What `pick` takes of the results. Under a pivot, each row of X gets that of its wide row."""
         check_is_fitted(self)
-        judge, table = Judge(self.model_, effective_n_jobs(self.n_jobs), reasons), self._table(X)
+        table = self._table(X)
         wide = widen_whole(table, pivot) if (pivot := self.model_.schema.pivot) else None
         rows = table if wide is None else wide
-        picked = pl.concat(map(pick, judge.tables(rows[part] for part in judge.slices(len(rows)))))
+        blocks = block_slices(self.model_, len(rows))
+        judge = Judge(self.model_, min(effective_n_jobs(self.n_jobs), len(blocks)), reasons)
+        with one_thread() if judge.threads > 1 else nullcontext():
+            picked = pl.concat(map(pick, judge.tables(rows[block] for block in blocks)))
         return (
             picked
             if wide is None

@@ -1,5 +1,6 @@
 """The `immuno` command. Commands import the numeric libraries only once they run, so --help is quick."""
 
+import gc
 import io
 import sys
 
@@ -12,7 +13,7 @@ from immuno_cli.cli.evaluate import evaluate
 from immuno_cli.cli.help_pages import Group
 from immuno_cli.cli.inspect import inspect
 from immuno_cli.cli.messages import ERROR, complain
-from immuno_cli.cli.process import run_and_leave, tune
+from immuno_cli.cli.process import tune
 from immuno_cli.cli.scan import scan
 from immuno_cli.cli.teach import teach
 from immuno_cli.cli.train import train
@@ -58,20 +59,20 @@ def app(context: click.Context, version: bool, install_completion: bool, show_co
 
 def main() -> None:
     tune()
-    run_and_leave(_run)
-
-
-def _run() -> int:
     if sys.stdout is None:
         complain("standard output is closed")
-        return ERROR
+        sys.exit(ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal's encoding lacks is spelled out, as on standard error.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return app(prog_name="immuno", standalone_mode=False) or 0
+        status = app(prog_name="immuno", standalone_mode=False)
     except click.ClickException as error:
         complain(error.format_message())
+        status = ERROR
     except OSError as error:
         complain(describe(error))
-    return ERROR
+        status = ERROR
+    # Spares the collector a last walk through every module.
+    gc.freeze()
+    sys.exit(status or 0)

@@ -70,7 +70,7 @@ class Judge:
         self.model, self.threads, self.reasons = model, threads, reasons
         # Once glibc has freed an array this large, it reuses memory for smaller ones instead of mapping
         # fresh pages for each, which saves a tenth of the time.
-        np.empty(2**22, np.uint8)
+        np.empty(2**24, np.uint8)
 
     def tables(
         self, tables: Iterable[AnyTable], memory: AnyMemory = None
@@ -82,10 +82,6 @@ class Judge:
     def rows(self, rows: Rows) -> Results[None]:
         """The results, without reasons, of a whole series that is encoded already."""
         return self._judge(_Follower(self.model, self.lasting).follow((None, rows)))
-
-    def slices(self, count: int) -> list[slice]:
-        """Even parts of so many rows, each a good size for a block."""
-        return even_slices(count, block_rows(self.model) or slice_rows(self.model))
 
     def _encode(self, table: AnyTable) -> tuple[AnyTable, Rows]:
         rows = encode(table, self.model.schema)
@@ -116,6 +112,11 @@ class Judge:
             block.memory,
             found.kinds,
         )
+
+
+def block_slices(model: Model, count: int) -> list[slice]:
+    """Even parts of so many rows, each a good size for a block."""
+    return even_slices(count, block_rows(model) or slice_rows(model))
 
 
 def block_rows(model: Model) -> int | None:

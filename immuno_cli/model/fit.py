@@ -12,7 +12,7 @@ from immuno_cli.columns.rows import Rows
 from immuno_cli.columns.schema import Schema
 from immuno_cli.errors import ImmunoError, counted
 from immuno_cli.model.assembly import scanning_model, trained_model
-from immuno_cli.model.fold_learning import learn_folds, one_thread
+from immuno_cli.model.fold_learning import learn_folds
 from immuno_cli.model.folds import FOLDS, scan_pairs, training_pairs
 from immuno_cli.model.held_out import calibrate, calibrate_scan
 from immuno_cli.model.indifference import Indifference
@@ -24,6 +24,7 @@ from immuno_cli.model.track import follow
 from immuno_cli.model.training_set import TrainingSet
 from immuno_cli.model.window_choice import WindowChoice, choose_window
 from immuno_cli.numeric.arrays import Rng
+from immuno_cli.numeric.threads import one_thread
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,8 @@
 """Learning one fold: features, detectors and guards from some rows, and what they say of others."""
 
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -42,19 +40,6 @@ def learn_folds(training: TrainingSet, pairs: list[Pair], pool: Executor) -> lis
     detectors = pool.map(partial(_detectors, training), pairs, rngs)
     guards = pool.map(partial(_guards, training), pairs, others)
     return [Fold(held, *one, *other) for (_, held), one, other in zip(pairs, detectors, guards, strict=True)]
-
-
-def one_thread() -> AbstractContextManager[Any]:
-    """Folds use the cores. Threads within one would crowd them, and make sums depend on their number."""
-    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1)
-    return limit
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 def _detectors(

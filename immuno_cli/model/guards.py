@@ -151,7 +151,8 @@ class Guards:
         if guard is Guard.RELATION and self.relations:
             return self.relations.measure(values, schema)
         if guard is Guard.RANGE:
-            return np.maximum(values - self.high, self.low - values)
+            above = values - self.high
+            return np.maximum(above, self.low - values, out=above)
         if guard is Guard.NOVELTY:
             novel = (values < self.low) | (values > self.high)
             novel[:, self.categorical] = self._unknown(values[:, self.categorical])

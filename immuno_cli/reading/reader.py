@@ -41,7 +41,7 @@ _HEAD_LINES, _HEAD_BYTES = 100, 2**20
 _WIDE_LINES, _WIDE_BYTES = 24, 2**15
 # A block's fixed costs call for a large one, and memory for a small one. A row takes as much as so many
 # cells.
-_BLOCK_CELLS, _ROW_CELLS, _BLOCK_BYTES = 420_000, 4, 4 * 2**20
+_BLOCK_CELLS, _ROW_CELLS, _BLOCK_BYTES = 400_000, 4, 4 * 2**20
 # Rows, the count of lines that they use up, and the layout of the lines after those.
 Step = tuple[Block, int, Layout]
 
