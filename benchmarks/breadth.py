@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 from common import arguments, print_table
-from timing import IMMUNO, compile_package, resampled, seconds, write_log
+from timing import IMMUNO, compile_package, resampled, seconds, write_log, write_long
 
 ROWS = 300_000
 
@@ -30,10 +30,8 @@ def write_inputs(real, share):
     frame.with_columns(pl.col("x0") + 1_000).write_csv("faults.csv")
     frame.with_columns(label=pl.row_index() % 50 == 0).write_csv("labelled.csv")
     with_holes(frame).write_csv("holes.csv")
-    for name, rows, start in (("long-past", 3_000, 0), ("long", len(frame) // 10, 3_000)):
-        write_log("wide.csv", rows, 10, start)
-        long = pl.read_csv("wide.csv").unpivot(index="time", variable_name="tag")
-        long.sort("time", maintain_order=True).write_csv(f"{name}.csv")
+    write_long("long-past.csv", 30_000, 10)
+    write_long("long.csv", len(frame), 10, 3_000)
     write_log("hosts-past.csv", 300, 2, hosts=len(frame) // 1_000)
     write_log("hosts.csv", 1_000, 2, 300, hosts=len(frame) // 1_000)
 

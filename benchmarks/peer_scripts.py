@@ -33,18 +33,25 @@ def usual_scan(model, data, output):
     frame.assign(score=forest.decision_scores_, anomaly=forest.labels_).to_csv(output, index=False)
 
 
-def tuned_train(model, data):
+def _read(data):
     import polars as pl
+
+    if data == "-":
+        return pl.read_csv(sys.stdin.buffer)
+    readers = {"jsonl": pl.read_ndjson, "parquet": pl.read_parquet, "xlsx": pl.read_excel}
+    frame = readers.get(data.rpartition(".")[2], pl.read_csv)(data)
+    return frame.pivot("tag", index="time") if "tag" in frame.columns else frame
+
+
+def tuned_train(model, data):
     from sklearn.ensemble import IsolationForest
 
     forest = IsolationForest(contamination=0.01, n_jobs=-1, random_state=0)
-    joblib.dump(forest.fit(pl.read_csv(data).drop("time", strict=False).to_numpy()), model)
+    joblib.dump(forest.fit(_read(data).drop("time", strict=False).to_numpy()), model)
 
 
 def tuned_detect(model, data, output):
-    import polars as pl
-
-    forest, frame = joblib.load(model), pl.read_csv(data)
+    forest, frame = joblib.load(model), _read(data)
     # The forest scores on several cores only inside this context, whatever its own n_jobs.
     with joblib.parallel_config("threading", n_jobs=-1):
         scores = forest.decision_function(frame.drop("time", strict=False).to_numpy())

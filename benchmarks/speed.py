@@ -26,6 +26,7 @@ from timing import (
     seconds,
     write_generated,
     write_log,
+    write_long,
 )
 
 from immuno_cli import AnomalyDetector
@@ -40,17 +41,17 @@ class Race:
     def __init__(self, repeats):
         self.repeats, self.rows = repeats, []
 
-    def run(self, title, own, before="true", **peers):
+    def run(self, title, own, before="true", fed="", **peers):
         """`before` is run once for each round, and is not timed."""
-        commands = [f"{IMMUNO} {own}", *(f"{PEER} {line}" for line in peers.values())]
+        commands = [f"{fed} {IMMUNO} {own}", *(f"{fed} {PEER} {line}" for line in peers.values())]
         _, mine, *theirs = seconds(before, *commands, repeats=self.repeats)
         for name, time_taken in zip(peers, theirs, strict=True):
             self.rows.append(ratio(title, f"{name} script", mine, time_taken))
             print(*self.rows[-1], file=sys.stderr)
 
-    def learn(self, data, *kinds):
+    def learn(self, data, *kinds, flags=""):
         seconds(
-            f"{IMMUNO} train {data} -o m.npz",
+            f"{IMMUNO} train {data} -o m.npz {flags}",
             *(f"{PEER} {kind} train {kind}.pkl {data}" for kind in kinds),
             repeats=1,
         )
@@ -114,6 +115,34 @@ def series(race, folder):
     )
     race.train("a series of 20,000 rows", "past.csv")
     race.scan("a series of 1M rows", "new.csv")
+    write_log("past.csv", 20_000, 10, memory=0.8)
+    write_log("new.csv", 1_000_000, 10, 20_000, memory=0.8)
+    race.learn("past.csv", "tuned")
+    race.detect("1M rows judged in windows of 10", "new.csv", "tuned")
+    race.train("that series", "new.csv")
+
+
+def formats(race, folder):
+    real = partial(resampled, folder / "magic.gamma.npz")
+    real(20_000, 10, 0).write_csv("train.csv")
+    race.learn("train.csv", "tuned")
+    frame = real(1_000_000, 10, 1)
+    frame.write_csv("new.csv")
+    frame.write_ndjson("new.jsonl")
+    frame.write_parquet("new.parquet")
+    frame.head(200_000).write_excel("new.xlsx")
+    piped = {"tuned": "tuned detect tuned.pkl - peer.csv"}
+    race.run("`detect`, 1M real rows from a pipe", "detect m.npz -o own.csv", fed="cat new.csv |", **piped)
+    for title, data in (
+        ("1M JSON lines", "new.jsonl"),
+        ("1M rows of Parquet", "new.parquet"),
+        ("200,000 rows of Excel", "new.xlsx"),
+    ):
+        race.detect(title, data, "tuned")
+    write_long("past.csv", 200_000, 10)
+    write_long("new.csv", 2_000_000, 10, 20_000)
+    race.learn("past.csv", "tuned", flags="--pivot tag")
+    race.detect("2M long rows under `--pivot`", "new.csv", "tuned")
 
 
 def fleet(race, folder):
@@ -124,7 +153,7 @@ def fleet(race, folder):
     race.detect("100 hosts", "new.csv", "fleet")
 
 
-RACES = {job.__name__: job for job in (tables, wide, series, fleet)}
+RACES = {job.__name__: job for job in (tables, wide, series, formats, fleet)}
 
 
 def in_memory(repeats):
@@ -140,6 +169,12 @@ def in_memory(repeats):
     )
     yield ratio("Scoring a row in memory", "IsolationForest", own_time, forest_time, "µs")
     yield ratio("Scoring a row in memory", "PyOD KNN", own_time, knn_time, "µs")
+    lone = call_seconds(
+        lambda: own.anomaly_score(rows[:1]), lambda: forest.score_samples(rows[:1]), repeats=99
+    )
+    yield ratio("Scoring a lone row", "IsolationForest", *1e3 * lone, "ms")
+    fits = call_seconds(lambda: own.fit(train), lambda: forest.fit(train), repeats=repeats)
+    yield ratio("`fit`, 20,000 rows in memory", "IsolationForest", *fits)
 
 
 def v_detector(repeats, count=512):

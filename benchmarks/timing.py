@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.signal import lfilter
 
 import immuno_cli
 
@@ -53,16 +54,28 @@ def resampled(path, rows, columns, seed):
     return pl.DataFrame(values.round(4), [f"x{index}" for index in range(real.shape[1])], orient="row")
 
 
-def write_log(path, rows, columns, start=0, hosts=1):
-    """A row every five minutes from each host, which has its own levels. All follow the time of day."""
+def write_log(path, rows, columns, start=0, hosts=1, memory=0.0):
+    """A row every five minutes from each host, which has its own levels. All follow the time of day.
+
+    A row of a lone host keeps the share `memory` of the one before.
+    """
     steps, host = np.divmod(np.arange(rows * hosts), hosts)
     steps += start
     levels = np.random.default_rng(0).uniform(0, 100, (hosts, columns))
-    values = generated(len(steps), columns, start).to_numpy() + levels[host]
+    noise = generated(len(steps), columns, start).to_numpy()
+    values = lfilter([1 - memory], [1, -memory], noise - 50, axis=0) + 50 + levels[host]
     log = pl.DataFrame((values + 10 * np.sin(2 * np.pi * steps / DAY)[:, None]).round(4))
     names = {"host": "host-" + pl.Series(host).cast(pl.String)} if hosts > 1 else {}
     times = pl.from_epoch(pl.Series(MONDAY + STEP * steps)).dt.strftime("%Y-%m-%d %H:%M:%S")
     pl.DataFrame({"time": times} | names).hstack(log).write_csv(path)
+
+
+def write_long(path, rows, columns, start=0):
+    """The same as rows of a time, a tag and a value."""
+    write_log(path, rows // columns, columns, start)
+    pl.read_csv(path).unpivot(index="time", variable_name="tag").sort("time", maintain_order=True).write_csv(
+        path
+    )
 
 
 def compile_package():

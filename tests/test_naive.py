@@ -19,7 +19,7 @@ from immuno_cli.model.features import Summaries
 from immuno_cli.model.folds import calibration_folds as folds
 from immuno_cli.model.recipe import Recipe
 from immuno_cli.model.track import follow
-from immuno_cli.numeric.arrays import medians
+from immuno_cli.numeric.arrays import medians, quantiles
 from immuno_cli.numeric.clusters import k_means, neighbourhoods, strangeness
 from immuno_cli.numeric.covariance import Covariance
 from immuno_cli.numeric.distances import nearest
@@ -197,3 +197,31 @@ def test_medians_pass_over_nan(count, rng):
     np.testing.assert_allclose(
         medians(values), np.ma.median(np.ma.masked_invalid(values), axis=0).filled(np.nan)
     )
+
+
+@pytest.mark.parametrize("rows", [40, 120, 500])
+def test_the_main_axes_of_wide_rows_are_those_of_the_svd(rows, rng):
+    residuals = rng.normal(size=(rows, 6)) * [50, 30, 20, 10, 8, 6] @ rng.normal(size=(6, 400))
+    residuals += rng.normal(size=residuals.shape)
+    found, (_, sizes, axes) = Covariance.fit(residuals, floor=0, rank=6), np.linalg.svd(residuals)
+    np.testing.assert_allclose(found.variances, sizes[:6] ** 2 / rows, rtol=1e-4)
+    np.testing.assert_allclose(np.abs(axes[:6] @ found.axes), np.eye(6), atol=1e-3)
+
+
+@pytest.mark.parametrize("directions", [0, 1, 3])
+def test_wide_rows_with_fewer_directions_than_axes(directions, rng):
+    residuals = rng.normal(size=(350, directions)) @ rng.normal(size=(directions, 400))
+    expected = residuals.T @ residuals / 350 + 0.01 * np.eye(400)
+    found = Covariance.fit(residuals, floor=0.01)
+    np.testing.assert_allclose(found.solve(expected), np.eye(400), atol=0.02)
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 200])
+def test_quantiles_and_the_spread_of_ranks(count, rng):
+    values = rng.lognormal(size=(count, 3)).round(1)
+    np.testing.assert_allclose(
+        quantiles(values, 0, 0.1, 0.75, 1), np.quantile(values, [0, 0.1, 0.75, 1], axis=0)
+    )
+    ranks = RankScale.fit(values)
+    for sizes, spread in zip(np.abs(values - ranks.medians).T, ranks.spreads, strict=True):
+        assert spread == (np.quantile(sizes[sizes > 0], 0.5, method="higher") if sizes.any() else 1)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -135,11 +136,12 @@ def _by_axes(sets: Sequence[Ellipsoids], points: Floats) -> Floats:
 
 def _by_polynomials(sets: Sequence[Ellipsoids], points: Floats) -> Floats:
     """With few columns this takes a fraction of the work, and the sets share the terms."""
-    best = np.empty((len(sets), len(points)))
+    best, polynomials = np.empty((len(sets), len(points))), np.vstack([one.polynomial for one in sets])
+    edges = list(pairwise(accumulate((len(one.centres) for one in sets), initial=0)))
     for tile in tiles(len(points), points.shape[1] ** 2):
-        terms = _terms(points[tile])
-        for index, one in enumerate(sets):
-            (one.polynomial @ terms).min(axis=0, out=best[index, tile])
+        misfits = polynomials @ _terms(points[tile])
+        for own, (start, stop) in zip(best, edges, strict=True):
+            misfits[start:stop].min(axis=0, out=own[tile])
     return best
 
 

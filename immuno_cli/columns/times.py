@@ -67,7 +67,10 @@ def _parse_spelled(cells: pl.Series) -> Floats:
     dates = (
         parts.select("date", "iso")
         .unique()
-        .with_columns(day_first=_midnight(_DAY_FIRST + _ONE_WAY_DATES), month_first=_midnight(_MONTH_FIRST))
+        .with_columns(
+            day_first=_midnight(_DAY_FIRST + _ONE_WAY_DATES),
+            month_first=pl.when("iso").then(_midnight(_ONE_WAY_DATES[:1])).otherwise(_midnight(_MONTH_FIRST)),
+        )
     )
     joined = parts.join(dates, on=["date", "iso"], how="left", maintain_order="left")
     return joined.select(pl.col("day_first", "month_first") + pl.col("clock"), "zone").to_numpy()
@@ -109,7 +112,7 @@ def _date_text() -> pl.Expr:
 
 
 def _is_iso() -> pl.Expr:
-    """Such a date leaves no doubt which part is its year."""
+    """Such a date leaves no doubt which part is which."""
     return (pl.col("date").str.contains(r"^\d{4}-\d\d-\d\d$") & pl.col("hour").is_not_null()).fill_null(False)
 
 

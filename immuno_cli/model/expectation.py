@@ -54,7 +54,7 @@ class Expectation:
         """For each cell, by how much the row's squared distance would fall if it alone were mended."""
         points = self._drawn_in(rows)
         pulls, centre_pulls = self.within.solve(points), self.within.solve(self.centres)
-        precision = self.within.inverse_diagonal()
+        precision = self.within.inverse_diagonal
         own = np.einsum("ij,ij->i", points, pulls)
         squares = (
             own - 2 * centre_pulls @ points.T + np.einsum("ij,ij->i", self.centres, centre_pulls)[:, None]
@@ -76,7 +76,7 @@ class Expectation:
 
     def deviations(self, columns: Ints, expected: Floats) -> Floats:
         """How far each of these columns usually is from such an expected value, in its own units."""
-        deviations = (self.scaling.spread / np.sqrt(self.within.inverse_diagonal()))[columns]
+        deviations = (self.scaling.spread / np.sqrt(self.within.inverse_diagonal))[columns]
         return deviations * self.warp.steps(expected, columns) if self.warp else deviations
 
     def scaled(self, rows: Floats) -> Floats:
@@ -87,7 +87,7 @@ class Expectation:
 
     def _closest(self, points: Floats, hidden: Mask) -> Ints:
         """Each row's cluster. Where the shown cells fit several, it is the most central of those."""
-        precision = self.within.inverse_diagonal()
+        precision = self.within.inverse_diagonal
 
         def squares(rows: Floats, cells: Mask) -> Floats:
             return (cells * precision) @ self.centres.T**2 - 2 * (rows * cells * precision) @ self.centres.T
@@ -109,7 +109,7 @@ class Expectation:
 
     def _settle(self, residuals: Floats, hidden: Mask) -> Floats:
         """Move the hidden cells to where each row is least distant, by conjugate gradients."""
-        precision = self.within.inverse_diagonal()
+        precision = self.within.inverse_diagonal
         slope = -self.within.solve(residuals) * hidden
         direction = slope / precision
         energy = np.einsum("ij,ij->i", slope, direction)

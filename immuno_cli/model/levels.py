@@ -101,7 +101,7 @@ def _changes(deviations: Floats, steps: Floats, norms: Norms) -> tuple[Floats, F
     )
 
     # A shift within a column's own range can still break its relation to others. The worst one is mended.
-    precision = norms.relations.inverse_diagonal()
+    precision = norms.relations.inverse_diagonal
     pulls = norms.relations.solve(np.nan_to_num(deviations))
     strength = (
         np.abs(pulls).min(axis=0)

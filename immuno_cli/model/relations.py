@@ -10,7 +10,7 @@ import numpy as np
 
 from immuno_cli.columns.schema import Schema
 from immuno_cli.model.expectation import Expectation, least_variance
-from immuno_cli.numeric.arrays import Floats, Ints, Mask, Rng, at_most
+from immuno_cli.numeric.arrays import Floats, Ints, Mask, Rng, at_most, places_of
 from immuno_cli.numeric.covariance import Covariance
 from immuno_cli.numeric.scaling import Scaling
 from immuno_cli.numeric.warp import Warp
@@ -79,17 +79,22 @@ class Relations:
         starts, table = np.cumsum([0, *(entry.shape[1] for entry in entries[:-1])]), np.hstack(entries)
         return cls(expectation, np.array(contexts), starts, table[0], table[1:])
 
-    def measure(self, values: Floats, schema: Schema) -> Floats:
-        """For each cell, its error as a share of the limit. Only a row's worst number has one."""
+    def measure(self, values: Floats, schema: Schema, least: float) -> Floats:
+        """For each cell, its error as a share of the limit.
+
+        Only a row's worst number has one, and only if it may be above `least`.
+        """
         errors, entries = self._errors(values, schema)[1:]
+        narrowest = np.minimum.reduceat(self.limits.min(axis=0), self.starts)
+        rows = np.unique(places_of(np.abs(errors) > least * narrowest)[0])
         # One wrong cell makes those related to it seem wrong too, but always by fewer deviations.
-        deviations = np.sqrt(self.expectation.within.inverse_diagonal())[~schema.categorical[schema.sources]]
-        rows, worst = np.arange(len(values)), np.abs(errors * deviations).argmax(axis=1)
-        errors, shares = errors[rows, worst], np.zeros(values.shape)
-        limits = self.limits[
-            (errors > 0).astype(int), np.broadcast_to(entries, (len(rows), len(deviations)))[rows, worst]
-        ]
-        shares[rows, np.flatnonzero(~schema.categorical)[worst]] = np.abs(errors) / limits
+        deviations = np.sqrt(self.expectation.within.inverse_diagonal)[~schema.categorical[schema.sources]]
+        worst = np.abs(errors[rows] * deviations).argmax(axis=1)
+        entries, errors = np.broadcast_to(entries, errors.shape)[rows, worst], errors[rows, worst]
+        shares = np.zeros_like(values)
+        shares[rows, np.flatnonzero(~schema.categorical)[worst]] = (
+            np.abs(errors) / self.limits[(errors > 0).astype(int), entries]
+        )
         return shares
 
     def expected(self, values: Floats, columns: Ints, schema: Schema) -> Floats:
@@ -106,7 +111,7 @@ class Relations:
     def _errors(self, values: Floats, schema: Schema) -> tuple[Floats, Floats, Ints]:
         """The rows' points, and for each number its error and its entry."""
         inputs = schema.inputs(values)
-        if np.isnan(inputs).any():
+        if has_holes := np.isnan(inputs).any():
             holed, inputs = np.isnan(inputs).any(axis=1), inputs.copy()
             inputs[holed] = self.expectation.fill(inputs[holed])
         points, entries = self.expectation.scaled(inputs), self.starts
@@ -116,14 +121,16 @@ class Relations:
             entries = self.starts + _codes(values[:, self.contexts], counts)
             errors = errors[:, ~schema.categorical[schema.sources]]
         errors -= self.offsets[entries]
-        errors[np.isnan(values[:, ~schema.categorical])] = 0
+        if has_holes:
+            errors[np.isnan(values[:, ~schema.categorical])] = 0
         return points, errors, entries
 
 
 def _errors(expectation: Expectation, points: Floats) -> Floats:
     """Of each cell, from the value that the others imply."""
     precision = expectation.within.solve(np.eye(points.shape[1]))
-    return points @ (precision / precision.diagonal())
+    # In this order, the result is stored column by column.
+    return ((precision / precision.diagonal()).T @ points.T).T
 
 
 def _without_wrong_rows(inputs: Floats, numeric: Mask, warp: Warp | None) -> tuple[Expectation, Mask, Ints]:
@@ -137,7 +144,7 @@ def _without_wrong_rows(inputs: Floats, numeric: Mask, warp: Warp | None) -> tup
         points = scaling.apply(warped)
         within = Covariance.fit(points[sound], least_variance(points))
         expectation = Expectation(scaling, within, np.zeros((1, len(numeric))), warp=warp)
-        off = np.abs(_errors(expectation, points) * np.sqrt(within.inverse_diagonal()))[:, numeric]
+        off = np.abs(_errors(expectation, points) * np.sqrt(within.inverse_diagonal))[:, numeric]
         most = off.max(axis=1)
         sound = most <= max(_WRONG, np.quantile(most, 0.95))
     return expectation, sound, off.argmax(axis=1)

@@ -4,6 +4,7 @@ That keeps models of thousands of columns small and quick.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Covariance:
 
     def whiten(self, rows: Floats) -> Floats:
         """Symmetric whitening, after which each column still stands mainly for itself."""
-        return self._times_power(rows, -0.5)
+        return rows @ self._power(-0.5) if self._is_narrow else self._times_power(rows, -0.5)
 
     def squared_lengths(self, rows: Floats) -> Floats:
         """Of the whitened rows."""
@@ -54,23 +55,38 @@ class Covariance:
         )
 
     def equals(self, other: "Covariance") -> bool:
-        return all(map(np.array_equal, vars(self).values(), vars(other).values()))
+        return (
+            self.rest == other.rest
+            and np.array_equal(self.variances, other.variances)
+            and np.array_equal(self.axes, other.axes)
+        )
 
     def solve(self, rows: Floats) -> Floats:
-        return self._times_power(rows, -1)
+        return rows @ self._inverse if self._is_narrow else self._times_power(rows, -1)
 
+    @cached_property
+    def _inverse(self) -> Floats:
+        return self._power(-1)
+
+    @cached_property
     def inverse_diagonal(self) -> Floats:
         return 1 / self.rest + self.axes**2 @ (1 / self.variances - 1 / self.rest)
 
     def mean_log_variance(self) -> float:
         return float(np.log(self.rest) + np.log(self.variances / self.rest).sum() / len(self.axes))
 
+    @property
+    def _is_narrow(self) -> bool:
+        """Whether the whole matrix is less work than its axes."""
+        return 2 * len(self.variances) > len(self.axes)
+
+    def _power(self, power: float) -> Floats:
+        return self._times_power(np.eye(len(self.axes)), power)
+
     def _times_power(self, rows: Floats, power: float) -> Floats:
         if not len(self.variances):
             return rows * self.rest**power
         stretch = self.variances**power - self.rest**power
-        if 2 * len(stretch) > len(self.axes):
-            return rows @ (np.eye(len(self.axes)) * self.rest**power + (self.axes * stretch) @ self.axes.T)
         product = (rows @ self.axes * stretch) @ self.axes.T
         product += rows * self.rest**power
         return product
