@@ -13,7 +13,8 @@ Step = Callable[[Any], Any]
 def side_by_side(items: Iterator[Any], steps: Sequence[Step], threads: int) -> Generator[Any, None, None]:
     """What the steps make of each item, in order. All steps but the last also see the items in order.
 
-    One thread takes an item through all of them, so the item stays in one core's cache.
+    One thread takes an item through all of them, so the item stays in one core's cache. The next item may be
+    fetched before the first step is done with this one. No item may be None.
     """
     if threads == 1:
         yield from (reduce(lambda item, step: step(item), steps, item) for item in items)

@@ -6,14 +6,17 @@ import resource
 import shutil
 import subprocess
 import sys
+import time
 from itertools import pairwise, product
 from pathlib import Path
 
+import polars as pl
 import pytest
-from helpers import ALGORITHMS, run, run_process, write
+from helpers import ALGORITHMS, normal_table, run, run_process, write
 from operations import append, events, faulty_log, lines_in, live, log_model, metrics, started, wait_until
 
 from immuno_cli.jobs.detect import run as detection
+from immuno_cli.judging import judge
 
 HEADER, LINES = faulty_log()
 WHOLE = HEADER + "".join(LINES)
@@ -260,3 +263,16 @@ def test_what_is_no_state_is_refused_and_kept(model, kind):
 def test_a_state_that_cannot_be_written_fails_before_any_row(model, state):
     assert run("detect", model, write("log.csv", WHOLE), "--state", state, status=2).out == ""
     assert Path("log.csv").read_text() == WHOLE
+
+
+@pytest.mark.parametrize("hosts", [1, 3])
+def test_the_decimal_mark_is_kept_though_the_file_ends_before_its_numbers_are_read(hosts, monkeypatch):
+    frame = normal_table(300).with_columns(pl.col("b") * 15, host=pl.format("h{}", pl.row_index() % hosts))
+    frame.write_csv("past.csv")
+    run("train", "past.csv", "-o", "m.npz", "--group-by", "host" if hosts > 1 else "none")
+    encode = judge.encode
+    monkeypatch.setattr(judge, "encode", lambda *given: (time.sleep(0.1), encode(*given))[1])
+    frame.head(50).write_csv("log.csv", separator=";", decimal_comma=True)
+    run("detect", "m.npz", "log.csv", "--state", "s", "--jobs", 2)
+    append("log.csv", "10;1.500;h0\n")
+    assert ";normal;" in run("detect", "m.npz", "log.csv", "--state", "s", "--jobs", 2).out

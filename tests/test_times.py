@@ -36,6 +36,9 @@ def gap_rows(cells):
         "%d/%m/%Y %H:%M",
         "%m/%d/%Y %I:%M:%S %p",
         "%d.%m.%y %H:%M",
+        "%d-%m-%y %H:%M:%S",
+        "%m-%d-%y %H:%M:%S",
+        "%y-%m-%d %H:%M:%S",
         "%d %b %Y %H:%M",
         "%B %d, %Y %H:%M",
         "%a, %d %b %Y %H:%M:%S GMT",
@@ -149,3 +152,8 @@ def test_window_starts_again_after_a_gap():
     statuses = run("detect", "m.npz", "new.csv").column("anomaly_status")
     assert len(statuses) == 20
     assert [row for row, status in enumerate(statuses) if status == "warm-up"] == [0, 1, 2, 10, 11, 12]
+
+
+def test_a_placeholder_for_a_date_is_no_time():
+    cells = ["1850-01-01 00:00:00", "0001-01-01 00:00:00", "9999-12-31T23:59:59+02:00"]
+    assert np.isnan(parse_times(pl.Series(cells))).all(axis=1).tolist() == [False, True, True]

@@ -15,7 +15,7 @@ from immuno_cli.stored import shaped, stored
 
 _RANK = 16
 _ROUGH_ROWS = 3_000
-# The least rows for an ellipsoid: so many, and one for so many columns. The axes of fewer are mostly noise.
+# An ellipsoid needs `_ROWS_EACH` rows, and more in a very wide table, or its axes are mostly noise.
 _ROWS_EACH, _COLUMNS_A_ROW = 40, 8
 # Degrees of freedom of the Student-t shape. Frozen by the model format.
 _TAIL = 5
@@ -89,6 +89,7 @@ class Ellipsoids:
     @cached_property
     def _rough_axes(self) -> Floats:
         """Their product with lifted points is how far each lies along each axis."""
+        # A lifted point ends with its squared length, which has no weight here, and a 1.
         offsets = self._centres_along[..., None]
         return np.vstack(list(np.concatenate([self._axes, 0 * offsets, -offsets], axis=2, dtype=np.float32)))
 

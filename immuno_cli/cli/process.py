@@ -5,8 +5,11 @@ import gc
 import os
 import sys
 
+# For Polars. One arena for all threads, here and in glibc, lowers the peak by a fifth. The rest has it keep
+# less in reserve.
+_JEMALLOC = "narenas:1,tcache_max:4096,dirty_decay_ms:200,muzzy_decay_ms:0"
 # For glibc, by the number that mallopt takes and the name that worker processes read. With the thresholds,
-# arrays reuse the pages of those before them, where fresh ones would take a tenth of the time.
+# arrays reuse the pages of those before them. Mapping fresh pages makes a run a tenth slower.
 _GLIBC = {
     (-8, "MALLOC_ARENA_MAX"): 1,
     (-3, "MALLOC_MMAP_THRESHOLD_"): 2**25,
@@ -18,12 +21,7 @@ def tune() -> None:
     # Work is shared out by --jobs. BLAS threads on top would crowd the cores, and they slow start-up.
     for library in ("OPENBLAS", "MKL", "OMP"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
-    # One memory arena for all threads, in Polars and in the C library, lowers the peak by a fifth.
-    # Polars' allocator also keeps less in reserve, and gives back sooner what the last blocks have not
-    # reused.
-    os.environ.setdefault(
-        "_RJEM_MALLOC_CONF", "narenas:1,tcache_max:4096,dirty_decay_ms:200,muzzy_decay_ms:0"
-    )
+    os.environ.setdefault("_RJEM_MALLOC_CONF", _JEMALLOC)
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         for (number, name), value in _GLIBC.items():
             libc.mallopt(number, value)

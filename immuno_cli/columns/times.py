@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from immuno_cli.columns.regular_times import YEARS, like_the_first
+from immuno_cli.columns.regular_times import ISO_YEARS, YEARS, like_the_first
 from immuno_cli.columns.rows import DAY, HOUR, steps
 from immuno_cli.numeric.arrays import Floats
 
@@ -21,9 +21,11 @@ _CLOCK = (
     r"\s*(?P<half>[ap]m)?\s*(?:z|[a-z]{3,4})?\s*(?:(?P<sign>[+-])(?P<zone>\d\d):?(?P<zone_minute>\d\d)?)?"
     r"(?P<year> \d{4})?)?$"
 )
-_MOSTLY = 0.9
+# Where a form leaves more than this share of the cells unread, the next is not worth a pass.
+_MOST_UNREAD = 0.9
 _ONE_WAY_DATES = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%Y%m%d"]
-_DAY_FIRST, _MONTH_FIRST = ["%d %m %y", "%d %m %Y"], ["%m %d %y", "%m %d %Y"]
+# A first part that can be no month may be a year instead.
+_DAY_FIRST, _MONTH_FIRST = ["%d %m %y", "%d %m %Y"], ["%m %d %y", "%m %d %Y", "%y %m %d"]
 
 
 def parse_timestamps(cells: pl.Series) -> Floats:
@@ -39,13 +41,14 @@ def _timestamps(cells: pl.Series) -> tuple[Floats, Floats]:
 def _regular_or(
     parse: Callable[[pl.Series], tuple[Floats, Floats]], cells: pl.Series
 ) -> tuple[Floats, Floats]:
+    """Times and clocks, by the quick way where it reads them and else by `parse`."""
     if not (found := like_the_first(cells)):
         return parse(cells)
     clocks, ahead = found
     times, others = clocks - ahead, np.isnan(clocks[:, 0]) & np.isnan(clocks[:, 1])
     if others.any():
         # They may have a form of their own, as after a change to summer time.
-        again = partial(_regular_or, parse) if others.mean() < _MOSTLY else parse
+        again = partial(_regular_or, parse) if others.mean() < _MOST_UNREAD else parse
         times[others], clocks[others] = again(cells.filter(others))
     return times, clocks
 
@@ -64,13 +67,11 @@ def _parse_spelled(cells: pl.Series) -> Floats:
     parts = cells.str.extract_groups(_CLOCK).struct.unnest()
     parts = parts.select(date=_date_text(), iso=_is_iso(), clock=_clock_seconds(), zone=_zone_seconds())
     # Many rows share a date, so each is tried in the many formats only once.
-    dates = (
-        parts.select("date", "iso")
-        .unique()
-        .with_columns(
-            day_first=_midnight(_DAY_FIRST + _ONE_WAY_DATES),
-            month_first=pl.when("iso").then(_midnight(_ONE_WAY_DATES[:1])).otherwise(_midnight(_MONTH_FIRST)),
-        )
+    iso = pl.when("iso").then(_midnight(["%Y %m %d"], ISO_YEARS))
+    dates = parts.select("date", "iso").unique()
+    dates = dates.with_columns(
+        day_first=iso.otherwise(_midnight(_DAY_FIRST + _ONE_WAY_DATES, YEARS)),
+        month_first=iso.otherwise(_midnight(_MONTH_FIRST, YEARS)),
     )
     joined = parts.join(dates, on=["date", "iso"], how="left", maintain_order="left")
     return joined.select(pl.col("day_first", "month_first") + pl.col("clock"), "zone").to_numpy()
@@ -116,10 +117,9 @@ def _is_iso() -> pl.Expr:
     return (pl.col("date").str.contains(r"^\d{4}-\d\d-\d\d$") & pl.col("hour").is_not_null()).fill_null(False)
 
 
-def _midnight(formats: list[str]) -> pl.Expr:
+def _midnight(formats: list[str], years: tuple[int, int]) -> pl.Expr:
     tries = [pl.col("date").str.to_date(pattern, strict=False) for pattern in formats]
-    likely = (pl.when(pl.col("iso") | day.dt.year().is_between(*YEARS)).then(day) for day in tries)
-    return pl.coalesce(likely).dt.epoch("s")
+    return pl.coalesce(pl.when(day.dt.year().is_between(*years)).then(day) for day in tries).dt.epoch("s")
 
 
 def parse_times(cells: pl.Series) -> Floats:

@@ -68,8 +68,8 @@ class Judge:
         if lasting:
             _check_adapts(model, lasting)
         self.model, self.threads, self.reasons = model, threads, reasons
-        # Once glibc has freed an array this large, it reuses memory for smaller ones instead of mapping
-        # fresh pages for each, which saves a tenth of the time.
+        # For Python's callers, whose process is not ours to tune: once glibc has freed an array this large,
+        # it reuses memory for smaller ones instead of mapping fresh pages for each.
         np.empty(2**24, np.uint8)
 
     def tables(

@@ -16,7 +16,7 @@ _LEAST_SLICE_ROWS = 768
 
 
 def slice_rows(model: Model) -> int:
-    """They bound the memory that judging takes. A block of a file is mostly one slice."""
+    """The most rows that are judged at once, which bounds the memory. A file's block is mostly one slice."""
     return max(_SLICE_CELLS // len(model.schema.sources), _LEAST_SLICE_ROWS, 8 * model.lookback)
 
 

@@ -56,8 +56,12 @@ def fit_model(rows: Rows, schema: Schema, recipe: Recipe, jobs: int = 1) -> Fitt
         rng = np.random.default_rng(recipe.seed)
         training = TrainingSet.of(schema, recipe, prepared, track, ends, rng)
         fit = _fit_vetted if recipe.vetted else _fit_for_scan
-        with ThreadPoolExecutor(jobs) as pool:
+        pool = ThreadPoolExecutor(jobs)
+        try:
             model, generation = fit(training, indifference, rng, pool)
+        finally:
+            # After an error or Ctrl-C, the folds that have not begun need not.
+            pool.shutdown(cancel_futures=True)
     return Fitted(model, window, generation, prepared, training.screening)
 
 
@@ -95,6 +99,8 @@ def _check_size(windows: int, rows: int, inputs: int, recipe: Recipe) -> None:
     window = recipe.window_rows
     if windows + window - 1 < least_rows(window):
         hint = f" in a row for a window of {window}; give more, or a smaller --window" if window > 1 else ""
+        if window == 1 and windows < rows:
+            hint = f" with usable values; {rows - windows:,} are empty, or hold a number far from all others"
         raise ImmunoError(
             f"{counted(rows, 'row')} to learn from, and at least {least_rows(window)} are needed{hint}"
         )

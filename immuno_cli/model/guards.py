@@ -149,6 +149,7 @@ class Guards:
     def _measure(self, guard: Guard, track: Track, schema: Schema) -> Floats | Ints | Mask:
         values = track.values
         if guard is Guard.RELATION and self.relations:
+            # No weight of this guard is above 1.
             return self.relations.measure(values, schema, _NOTABLE)
         if guard is Guard.RANGE:
             above = values - self.high

@@ -55,7 +55,7 @@ class Levels:
         edges = np.r_[0, len(self.samples) + sampled.searchsorted(starts)]
         counts = np.minimum(np.diff(edges), SAMPLES)
         ranks = np.arange(max(counts.max(initial=0), 1))[:, None]
-        table = samples.take(edges[:-1] + ranks, axis=0, mode="clip") if len(samples) else samples[None]
+        table = samples.take(edges[:-1] + ranks, axis=0, mode="clip")
         table[ranks >= counts] = np.nan
         parts = np.concatenate([self.parts, medians(table)])
 
@@ -95,10 +95,8 @@ def _changes(deviations: Floats, steps: Floats, norms: Norms) -> tuple[Floats, F
     rescaled = _all_beyond(np.log(np.where(ratios > 0, ratios, np.nan)), np.log(_ROUGHER))
     shifted |= rescaled & (ratios[0] > 1)
     shifts, factors = np.zeros(shifted.shape), np.ones(shifted.shape)
-    shifts[shifted], factors[rescaled] = (
-        np.nan_to_num(_middle(deviations[:, shifted])),
-        _middle(ratios[:, rescaled]),
-    )
+    shifts[shifted] = np.nan_to_num(_middle(deviations[:, shifted]))
+    factors[rescaled] = _middle(ratios[:, rescaled])
 
     # A shift within a column's own range can still break its relation to others. The worst one is mended.
     precision = norms.relations.inverse_diagonal

@@ -60,6 +60,7 @@ class Part:
     def track_of(self, rows: Ints) -> Track:
         """These of its rows. In a series they are a stretch, and come after those that they look back on."""
         start, stop = self.first + int(rows[0]), self.first + int(rows[-1]) + 1
+        # Only a table's rows are ever scattered, and its track holds no earlier ones.
         if stop - start > len(rows):
             return self.followed.track[rows]
         return self.followed.track[max(start - self.model.lookback + 1, 0) : stop]

@@ -12,6 +12,8 @@ from immuno_cli.numeric.arrays import Floats, squared_norms
 from immuno_cli.stored import shaped, stored
 
 _EXACT_UP_TO, _SPARE_AXES = 300, 10
+# With more rows than this for each axis, power iteration is the quicker way.
+_ROWS_AN_AXIS = 4
 _POWER_ROUNDS = 3
 # Just above rounding, so that the factor exists.
 _JITTER = 1e-14
@@ -34,11 +36,8 @@ class Covariance:
         count, width = residuals.shape
         rank = min(rank, width)
         found, axes = _main_axes(residuals, min(rank, count))
-        rest = (
-            max(float(squared_norms(residuals).sum() - found.sum()), 0) / (width - rank)
-            if rank < width
-            else 0.0
-        )
+        unexplained = max(float(squared_norms(residuals).sum() - found.sum()), 0)
+        rest = unexplained / (width - rank) if rank < width else 0.0
         if absent := rank - len(found):
             found, axes = np.pad(found, (0, absent)), np.pad(axes, ((0, 0), (0, absent)))
         return cls(rest / count + floor, np.ascontiguousarray(axes), np.maximum(found, rest) / count + floor)
@@ -49,10 +48,8 @@ class Covariance:
 
     def squared_lengths(self, rows: Floats) -> Floats:
         """Of the whitened rows."""
-        along = rows @ self.axes
-        return squared_norms(rows) / self.rest + np.square(along, out=along) @ (
-            1 / self.variances - 1 / self.rest
-        )
+        stretch = 1 / self.variances - 1 / self.rest
+        return squared_norms(rows) / self.rest + (rows @ self.axes) ** 2 @ stretch
 
     def equals(self, other: "Covariance") -> bool:
         return (
@@ -97,7 +94,9 @@ def _main_axes(residuals: Floats, rank: int) -> tuple[Floats, Floats]:
     if residuals.shape[1] <= min(max(_EXACT_UP_TO, rank + _SPARE_AXES), len(residuals)):
         sums, axes = np.linalg.eigh(residuals.T @ residuals)
         return np.maximum(sums[::-1][:rank], 0), axes[:, ::-1][:, :rank]
-    if len(residuals) <= _EXACT_UP_TO and (residuals.shape[1] <= _EXACT_UP_TO or len(residuals) <= 4 * rank):
+    if len(residuals) <= _EXACT_UP_TO and (
+        residuals.shape[1] <= _EXACT_UP_TO or len(residuals) <= _ROWS_AN_AXIS * rank
+    ):
         # Few rows span few directions, which their products with each other give.
         sums, mixes = _main_axes(residuals.T, rank)
         return sums, np.linalg.qr(residuals.T @ mixes).Q

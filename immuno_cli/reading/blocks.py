@@ -52,10 +52,12 @@ class Block:
         return self._split[1]
 
     def release(self) -> None:
+        """The cells take twice the memory of the text. From now on, only the rows asked for are split."""
         vars(self).pop("_split", None)
 
     @property
     def _released(self) -> bool:
+        """Whether the cells were counted, and are gone."""
         return "cell_counts" in vars(self) and "_split" not in vars(self)
 
     @cached_property

@@ -22,6 +22,7 @@ class Bookmark:
     offset: int
     line: int
     layout: Layout | None
+    # The reader's own, and no copy: numbers settle it, and they are read after the bookmark is made.
     decimal: DecimalMark
     # The time of the file's last change, in nanoseconds; 0 if that is not known.
     modified: int = 0
@@ -39,9 +40,7 @@ class Bookmark:
     @classmethod
     def of(cls, log: str, file: LogFile, position: Position) -> "Bookmark":
         place = position.fingerprint(), position.offset, position.line
-        return cls(
-            log, str(file.path), file.inode, *place, position.layout, replace(position.decimal), file.modified
-        )
+        return cls(log, str(file.path), file.inode, *place, position.layout, position.decimal, file.modified)
 
     def position_in(self, file: LogFile) -> Position | None:
         """Where to go on in the file, if it begins with what was read."""

@@ -77,10 +77,8 @@ def _opened(path: str) -> BinaryIO:
 
 
 def _widen_pipe(stream: BinaryIO) -> None:
-    """Linux passes on 64 KiB at a time, unless it is asked for more.
-
-    Files and other systems have no such thing.
-    """
+    """Linux passes on 64 KiB at a time, unless it is asked for more."""
+    # Files and other systems have no such setting.
     with suppress(ImportError, AttributeError, OSError):
         import fcntl
 
@@ -113,7 +111,9 @@ def read_bytes(
             unpack = next((opener for magic, opener in _UNPACKERS.items() if re.match(magic, first)), None)
             if unpack:
                 stream = stack.enter_context(unpack(stream))
-            pieces: Iterable[bytes] = iter(lambda: stream.read1(_READ_BYTES), b"")
+            # A pipe's rows must not wait for a piece to fill.
+            read = stream.read if is_regular_file(path) else stream.read1
+            pieces: Iterable[bytes] = iter(lambda: read(_READ_BYTES), b"")
             if is_parquet(stream.peek(1)):
                 on_csv(Reading(delimiter=",", decimal=".", header=True), "")
                 pieces = as_csv(stream)

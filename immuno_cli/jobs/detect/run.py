@@ -58,6 +58,7 @@ class Detection:
             try:
                 for results in self.interrupts.until_received(stack.enter_context(closing(self._judged()))):
                     self._fall_silent() if isinstance(results, Silence) else self._take(results)
+                    # Or a whole block would be kept while the next is awaited.
                     del results
                 if self.interrupts.received:
                     self._refuse_partial_output()
