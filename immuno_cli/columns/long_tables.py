@@ -14,7 +14,7 @@ from immuno_cli.columns.schema import Column, Pivot, column_key
 from immuno_cli.columns.table import Table, find_columns, time_text
 from immuno_cli.columns.times import is_month_first, times_and_clocks
 from immuno_cli.errors import ImmunoError, listing
-from immuno_cli.numeric.arrays import Ints
+from immuno_cli.numeric.arrays import Floats, Ints
 from immuno_cli.settings import Settings
 
 _VALUE = re.compile(r"(.*[_ ])?(value|val|reading|measurement)")
@@ -74,13 +74,12 @@ def find_pivot(table: Table, settings: Settings, group_by: tuple[str, ...]) -> P
     return replace(pivot, holds=tuple((_HOLD * longest.fill_null(whole)).to_list()))
 
 
-def time_order(table: Table, pivot: Pivot) -> Ints | None:
+def time_order(table: Table, times: Floats, pivot: Pivot) -> Ints | None:
     """None if the rows are in order already, but for some late ones.
 
     Exports often come one tag after another.
     """
-    times, late = long_times(table, pivot), 0
-    group_by = pivot.long.group_by
+    group_by, late = pivot.long.group_by, 0
     for rows in groups_of(table, group_by).split().values() if group_by else [np.arange(len(table))]:
         late += (np.fmax.accumulate(times[rows]) - times[rows] > max(min(pivot.holds), 0)).sum()
     in_order = late <= max(len(table) / _ROWS_A_STRAGGLER, _FEW_STRAGGLERS)
@@ -88,11 +87,12 @@ def time_order(table: Table, pivot: Pivot) -> Ints | None:
 
 
 def widen_whole(table: Table, pivot: Pivot, labels: Labels | None = None) -> Wide:
-    if len(np.unique(long_times(table, pivot))) * len(pivot.tags) > limits.PIVOT_CELLS:
+    times = long_times(table, pivot)
+    if len(np.unique(times)) * len(pivot.tags) > limits.PIVOT_CELLS:
         raise ImmunoError(
             f"--pivot makes more than the limit of {limits.PIVOT_CELLS:,} cells; round the times"
         )
-    if (order := time_order(table, pivot)) is None:
-        return widen(table, pivot, {}, True, labels)[0]
-    wide = widen(Selection(table, order), pivot, {}, True, labels)[0]
+    if (order := time_order(table, times, pivot)) is None:
+        return widen(table, times, pivot, {}, True, labels)[0]
+    wide = widen(Selection(table, order), times[order], pivot, {}, True, labels)[0]
     return replace(wide, owners=wide.owners[np.argsort(order)])

@@ -58,7 +58,9 @@ class Wide(FrameTable):
 def long_times(table: Table, pivot: Pivot) -> Floats:
     if (written := time_text(table, pivot.long)) is None:
         raise ImmunoError(f"the data has no column {pivot.long.time_column}, which --pivot needs")
-    return one_clock(parse_times(written), pivot.long.month_first)
+    # Each time mostly comes once for every tag.
+    lengths, texts = written.rle().struct.unnest()
+    return one_clock(parse_times(texts), pivot.long.month_first).repeat(lengths.to_numpy())
 
 
 def wide_names(pivot: Pivot, labels: Labels | None = None) -> list[str]:
@@ -66,11 +68,16 @@ def wide_names(pivot: Pivot, labels: Labels | None = None) -> list[str]:
 
 
 def widen(
-    table: Table, pivot: Pivot, held: Mapping[str, Held], final: bool, labels: Labels | None = None
+    table: Table,
+    times: Floats,
+    pivot: Pivot,
+    held: Mapping[str, Held],
+    final: bool,
+    labels: Labels | None = None,
 ) -> tuple[Wide, dict[str, Held]]:
     """The wide rows that these complete, and what is held after them. `final` says that no more will come."""
     long, count, width = pivot.long, len(table), len(wide_names(pivot))
-    times, lead = long_times(table, pivot), 1 + len(long.group_by)
+    lead = 1 + len(long.group_by)
     named = groups_of(table, long.names[:1])
     numbers = {tag: number for number, tag in enumerate(pivot.tags)}
     tags = np.array([*(numbers.get(name, -1) for name in named.names), -1])[named.codes]
@@ -226,8 +233,8 @@ def _values(table: Table, pivot: Pivot) -> pl.Series:
         column_text(table, place).str.strip_chars(),
         pl.Series(table.numbers([place])[:, 0], nan_to_null=True),
     )
-    as_written = numbers.is_null() | text.cast(pl.Float64, strict=False).eq_missing(numbers)
-    return text.zip_with(as_written, numbers.cast(pl.String))
+    others = (numbers.is_not_null() & text.cast(pl.Float64, strict=False).ne_missing(numbers)).arg_true()
+    return text.scatter(others, numbers.gather(others).cast(pl.String)) if len(others) else text
 
 
 def _labels(table: Table, labels: Labels, owners: Ints, count: int) -> pl.Series:

@@ -6,9 +6,10 @@ import polars as pl
 from immuno_cli import limits
 from immuno_cli.columns.decimals import DecimalMark
 from immuno_cli.columns.long_tables import time_order
-from immuno_cli.columns.pivot import Held, Labels, wide_names, widen
+from immuno_cli.columns.pivot import Held, Labels, long_times, wide_names, widen
 from immuno_cli.columns.schema import Pivot
 from immuno_cli.errors import ImmunoError
+from immuno_cli.numeric.arrays import Floats
 from immuno_cli.reading.blocks import Block
 from immuno_cli.reading.layout import Layout
 from immuno_cli.reading.records import as_record, quoted_cells
@@ -26,20 +27,23 @@ class Widener:
 
     def next(self, block: Block) -> Block:
         """Rows in another order than that of time can be sorted only if they are all in one block."""
-        order = time_order(block, self._pivot)
+        times = long_times(block, self._pivot)
+        order = time_order(block, times, self._pivot)
         if self._sorted or (order is not None and (self._last or not self._may_sort)):
             raise ImmunoError(
                 f"{block.source}: --pivot needs these rows in the order of their times; sort them first"
             )
         self._last, self._sorted = block, order is not None
-        return self._widen(block if order is None else block[order], final=False)
+        if order is not None:
+            block, times = block[order], times[order]
+        return self._widen(block, times, final=False)
 
     def rest(self) -> Block | None:
         """The rows that were waiting for a later time."""
-        return self._widen(self._last[np.zeros(0, int)], final=True) if self._last else None
+        return self._widen(self._last[np.zeros(0, int)], np.zeros(0), final=True) if self._last else None
 
-    def _widen(self, block: Block, final: bool) -> Block:
-        wide, self.held = widen(block, self._pivot, self.held, final, self._labels)
+    def _widen(self, block: Block, times: Floats, final: bool) -> Block:
+        wide, self.held = widen(block, times, self._pivot, self.held, final, self._labels)
         self.unknown_tags = tuple(dict.fromkeys([*self.unknown_tags, *wide.unknown_tags]))[: limits.COLUMNS]
         cells = wide.frame.select(quoted_cells(pl.all().fill_null(""), ","))
         records = cells.select(pl.concat_str(pl.all(), separator=",")).to_series()
