@@ -204,12 +204,16 @@ def v_detector(repeats, count=512):
 
 
 def memory(folder):
-    """Peak memory and time at two sizes, on real rows."""
+    """Peak memory and time at two sizes."""
     real = partial(resampled, folder / "cover.npz")
     real(20_000, 10, 0).write_csv("train.csv")
     for size, rows in (("1M", 1_000_000), ("10M", 10_000_000)):
         write_generated(f"{size}.csv", rows, make=real)
-    seconds(f"{IMMUNO} train train.csv -o m.npz", repeats=1)
+        write_log(f"series-{size}.csv", rows, 10, 20_000)
+    write_log("past.csv", 20_000, 10)
+    seconds(f"{IMMUNO} train train.csv -o m.npz", f"{IMMUNO} train past.csv -o series.npz", repeats=1)
+    runs = [cost(f"{IMMUNO} detect series.npz series-{size}.csv") for size in ("1M", "10M")]
+    yield ["`detect`, a series with a rhythm", *("{:.0f} MB, {:.1f} s".format(*run) for run in runs)]
     for command in ("detect m.npz", "train -o big.npz", "scan"):
         for source, line in (("file", "{0} {1}.csv"), ("pipe", "cat {1}.csv | {0}")):
             runs = [cost(line.format(f"{IMMUNO} {command}", size)) for size in ("1M", "10M")]

@@ -21,7 +21,8 @@ def tune() -> None:
     # Work is shared out by --jobs. BLAS threads on top would crowd the cores, and they slow start-up.
     for library in ("OPENBLAS", "MKL", "OMP"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
-    os.environ.setdefault("_RJEM_MALLOC_CONF", _JEMALLOC)
+    # Set in any case: a caller that has imported Polars hands down the values of that.
+    os.environ["_RJEM_MALLOC_CONF"] = _JEMALLOC
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         for (number, name), value in _GLIBC.items():
             libc.mallopt(number, value)

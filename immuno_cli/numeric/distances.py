@@ -66,7 +66,8 @@ class Centres:
     def nearest(self, points: Floats) -> tuple[Ints, Floats]:
         """Each point's winner, and the exact squared distance to it."""
         winners = self.winners(lifted_about(self.origin, points))[: len(points)]
-        return winners, squared_norms(points - self.places.take(winners, axis=0))
+        offsets = self.places.take(winners, axis=0).astype(float, copy=False)
+        return winners, squared_norms(np.subtract(offsets, points, out=offsets))
 
     def winners(self, lifted: Floats) -> Ints:
         winners = np.empty(len(lifted), np.intp)
