@@ -6,7 +6,7 @@ from math import erfc
 
 import numpy as np
 
-from immuno_cli.numeric.arrays import Floats, Mask, sorted_columns
+from immuno_cli.numeric.arrays import Floats, Mask, even_slices, sorted_columns
 from immuno_cli.stored import shaped, stored
 
 _STEPS = 256
@@ -54,8 +54,7 @@ class RankScale:
     def apply(self, points: Floats) -> Floats:
         ranks = np.empty(points.shape[::-1])
         # A few columns at a time, so that their tables stay in the cache.
-        step = max(_CACHED_CELLS // max(len(points), 1), 1)
-        for some in (slice(start, start + step) for start in range(0, len(ranks), step)):
+        for some in even_slices(len(ranks), max(_CACHED_CELLS // max(len(points), 1), 1)):
             ranks[some] = points[:, some].T
             self._apply_in_place(ranks[some], some)
         return ranks.T

@@ -65,7 +65,7 @@ class Notable:
         # A row may stand out without being an alarm, and then has not been named yet.
         for part, alerts in self._alerts:
             for row in (alert.row for alert in alerts if codes[part.places[alert.row]] < 0):
-                end = len(part.followed.track) - len(part.places) + row + 1
+                end = part.first + row + 1
                 track = part.followed.track[max(end - part.model.lookback, 0) : end]
                 last = np.array([len(track) - 1])
                 codes[part.places[row]] = part.model.kinds_of(track, part.model.judge(track), last)[0]
@@ -96,9 +96,7 @@ def _causes(part: Part, alerts: Sequence[Alert]) -> Causes | None:
         return None
     rows, columns = np.array([(alert.row, alert.column) for alert in alerts]).T
     lasting = np.array([alert.view == View.MEAN_OF_16 and model.ordered for alert in alerts])
-    causes = standing_out(
-        model, track, len(track) - len(part.places) + rows, model.norms.columns[columns], lasting
-    )
+    causes = standing_out(model, track, part.first + rows, model.norms.columns[columns], lasting)
     return replace(causes, rows=part.places[rows])
 
 
