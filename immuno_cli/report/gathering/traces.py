@@ -106,7 +106,7 @@ class Traces:
             part.model.schema.categorical,
         )
         # The track starts with earlier rows.
-        rows = slice(len(track) - len(part.places) + start, len(track) - len(part.places) + stop)
+        rows = slice(part.first + start, part.first + stop)
         # The track has a counter's rate, but numbers categories in each group's own way.
         readings = drawable(np.where(categorical, self._results.values[places], track.observed[rows]))
         low, high = usual_range(part.model)
